@@ -54,6 +54,25 @@ func TestDevice(t *testing.T) {
 	})
 }
 
+// The farthest shift of a column depends on the instruction set and the precision.
+func TestColumnsAtEveryReach(t *testing.T) {
+	for reach := int64(1); reach <= stencil.MostReach; reach++ {
+		var taps []stencil.Tap
+		for z := range int64(5) {
+			taps = append(taps, stencil.Tap{Offset: stencil.Vec{z - 2, 0, -reach}, Weight: 1}, stencil.Tap{Offset: stencil.Vec{z - 2, 0, reach}, Weight: 2})
+		}
+		stenciltest.Check(t, 1, func(t *rapid.T) {
+			for _, p := range []stencil.Precision{stencil.F32, stencil.F64} {
+				m := stencil.Method{Stencil: stencil.New("posts", 2, taps, 15), Kernel: stencil.Tuned, Precision: p}
+				for _, d := range devices(m, 1) {
+					stenciltest.CheckDevice(t, m, d)
+					stenciltest.Must(t, d.Close())
+				}
+			}
+		})
+	}
+}
+
 // These outgrow the caches, so that there are many tiles and results bypass the caches.
 func TestLargeGridsHaveTheSameBitsAtEveryDepth(t *testing.T) {
 	for name, size := range map[string]stencil.Vec{"1dnc4": {1, 1, 5_000_011}, "2df5": {401, 1, 20_011}, "3dnc12": {23, 203, 1301}} {
@@ -79,7 +98,8 @@ func TestLargeGridsHaveTheSameBitsAtEveryDepth(t *testing.T) {
 func TestVectorKernelsFlushSubnormalsAndGoDoesNot(t *testing.T) {
 	tiny := slices.Repeat([]float32{math.SmallestNonzeroFloat32}, guardBytes)
 	for _, set := range instructionSets[float32]() {
-		s := sheet[float32]{dst: []float32{9}, src: tiny, from: guardBytes / 2, rows: 1, cells: 1, terms: []term[float32]{{0, 2}}, runs: []int64{1, 0}}
+		d := newDevice(stencil.Method{Stencil: stencil.New("double", 1, []stencil.Tap{{Weight: 2}}, 1)}, 1, set)
+		s := sheet[float32]{dst: []float32{9}, src: tiny, from: guardBytes / 2, rows: 1, cells: 1, terms: []term[float32]{{0, 2}}, runs: d.program.runs}
 		if set.around(func() { set.compute(&s) }); (s.dst[0] == 0) == (set.name == plainGo) || tiny[0]*2 == 0 {
 			t.Errorf("%s gives %g", set.name, s.dst[0])
 		}

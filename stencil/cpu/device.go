@@ -33,7 +33,7 @@ func New(m stencil.Method, threads int) stencil.Device {
 func newDevice[T stencil.Real](m stencil.Method, threads int, set instructionSet[T]) *device[T] {
 	host.Allow(threads)
 	d := &device[T]{Method: m, set: set, threads: threads, crew: newCrew(threads), walkers: make([]walker[T], threads)}
-	d.program, d.span = newProgram(m, set.shifts, d.turn), d.turn(m.Stencil.Reach().Span())
+	d.program, d.span = newProgram(m, set, d.turn), d.turn(m.Stencil.Reach().Span())
 	return d
 }
 

@@ -1,6 +1,9 @@
 package cpu
 
-import "stencilbench/stencil"
+import (
+	"stencilbench/stencil"
+	"stencilbench/stencil/plan"
+)
 
 // A sheet is some rows to compute. Offsets of terms count from the cell of src at the same place.
 // A kernel may read, and ignore, guardBytes on both sides of the cells that it needs.
@@ -18,7 +21,8 @@ type sheet[T stencil.Real] struct {
 // An instructionSet computes sheets, with bits of its own.
 type instructionSet[T stencil.Real] struct {
 	name    string
-	shifts  bool // it can take columns
+	costs   plan.Costs
+	parks   bool // columns in memory, for want of registers
 	compute func(*sheet[T])
 	around  func(computing func()) // sets the thread up for compute
 }
@@ -26,7 +30,7 @@ type instructionSet[T stencil.Real] struct {
 const plainGo = "plain Go"
 
 func plain[T stencil.Real]() instructionSet[T] {
-	return instructionSet[T]{plainGo, false, func(s *sheet[T]) {
+	return instructionSet[T]{plainGo, plan.Costs{Unaligned: 1.6}, false, func(s *sheet[T]) {
 		const run = 2048 // keeps the result in the first cache while its terms are added
 		for row := range s.rows {
 			for x := int64(0); x < s.cells; x += run {

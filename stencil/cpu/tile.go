@@ -38,7 +38,11 @@ func (d *device[T]) planeCells(steps int64) int64 {
 	if d.span[stencil.Z] == 0 {
 		planes = 3 // two rings, and what streams by
 	}
-	return host.CacheBytes() * 3 / 4 / cellBytes[T]() / planes
+	cache := host.CacheBytes()
+	if cache < 1<<20 { // such processors' last cache keeps up with their kernels
+		cache = 2 << 20
+	}
+	return cache * 3 / 4 / cellBytes[T]() / planes
 }
 
 // spills says that two fields of a size do not stay in the threads' own caches.

@@ -32,7 +32,7 @@ GLOBL lanes<>(SB), RODATA|NOPTR, $64
 
 // func rowsAVX2F32(dst *byte, src *byte, dstPitch int64, srcPitch int64, rows int64, bytes int64, terms *byte, runs *int64, ahead int64, stream bool)
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·rowsAVX2F32(SB), NOSPLIT, $0-73
+TEXT ·rowsAVX2F32(SB), $7744-73
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ terms+48(FP), DX
@@ -40,107 +40,240 @@ TEXT ·rowsAVX2F32(SB), NOSPLIT, $0-73
 	MOVQ bytes+40(FP), SI
 	MOVB stream+72(FP), DI
 	MOVQ rows+32(FP), R9
+	LEAQ 127(SP), R10
+	ANDQ $-64, R10
 
 row:
-	MOVQ    AX, R10
-	ANDQ    $0x1f, R10
-	MOVQ    R10, R8
+	MOVQ    AX, R11
+	ANDQ    $0x1f, R11
+	MOVQ    R11, R8
 	NEGQ    R8
-	LEAQ    (R10)(SI*1), R11
-	MOVQ    R11, R12
-	ANDQ    $0x1f, R12
-	MOVQ    $0x00000020, R13
-	CMPQ    R11, R13
-	CMOVQGT R13, R11
+	LEAQ    (R11)(SI*1), R12
+	MOVQ    R12, R13
+	ANDQ    $0x1f, R13
+	MOVQ    $0x00000020, R14
+	CMPQ    R12, R14
+	CMOVQGT R14, R12
+	LEAQ    edge<>+0(SB), R14
+	SUBQ    R13, R14
+	VMOVDQU 32(R14), Y0
 	LEAQ    edge<>+0(SB), R13
 	SUBQ    R12, R13
-	VMOVDQU 32(R13), Y13
+	VMOVDQU 32(R13), Y1
 	LEAQ    edge<>+0(SB), R12
 	SUBQ    R11, R12
-	VMOVDQU 32(R12), Y14
-	LEAQ    edge<>+0(SB), R11
-	SUBQ    R10, R11
-	VMOVDQU 32(R11), Y15
-	VANDNPS Y14, Y15, Y14
+	VMOVDQU 32(R12), Y2
+	VANDNPS Y1, Y2, Y1
+	VMOVAPS Y0, -64(R10)
+	VMOVAPS Y1, -32(R10)
 
 l1:
-	LEAQ       352(R8), R10
-	CMPQ       R10, SI
+	LEAQ       352(R8), R11
+	CMPQ       R11, SI
 	JGE        l2
-	MOVQ       ahead+64(FP), R10
-	TESTQ      R10, R10
+	MOVQ       ahead+64(FP), R11
+	TESTQ      R11, R11
 	JEQ        l3
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)(R8*1)
-	PREFETCHT0 64(R10)(R8*1)
-	PREFETCHT0 128(R10)(R8*1)
-	PREFETCHT0 192(R10)(R8*1)
-	PREFETCHT0 256(R10)(R8*1)
-	PREFETCHT0 320(R10)(R8*1)
+	ADDQ       CX, R11
+	PREFETCHT0 (R11)(R8*1)
+	PREFETCHT0 64(R11)(R8*1)
+	PREFETCHT0 128(R11)(R8*1)
+	PREFETCHT0 192(R11)(R8*1)
+	PREFETCHT0 256(R11)(R8*1)
+	PREFETCHT0 320(R11)(R8*1)
 
 l3:
-	MOVQ         DX, R10
-	MOVQ         BX, R11
-	MOVQ         (R11), R12
-	ADDQ         $0x08, R11
-	VBROADCASTSS 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VMULPS       (R11), Y12, Y0
-	VMULPS       32(R11), Y12, Y1
-	VMULPS       64(R11), Y12, Y2
-	VMULPS       96(R11), Y12, Y3
-	VMULPS       128(R11), Y12, Y4
-	VMULPS       160(R11), Y12, Y5
-	VMULPS       192(R11), Y12, Y6
-	VMULPS       224(R11), Y12, Y7
-	VMULPS       256(R11), Y12, Y8
-	VMULPS       288(R11), Y12, Y9
-	VMULPS       320(R11), Y12, Y10
-	VMULPS       352(R11), Y12, Y11
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JEQ          l8
+	MOVQ DX, R11
+	MOVQ BX, R12
+	MOVQ R10, R13
+
+l4:
+	CMPQ         (R12), $0x00
+	JEQ          l5
+	MOVQ         (R12), R14
+	ADDQ         $0x08, R12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VMULPS       -32(R15), Y12, Y0
+	VMULPS       (R15), Y12, Y1
+	VMULPS       32(R15), Y12, Y2
+	VMULPS       64(R15), Y12, Y3
+	VMULPS       96(R15), Y12, Y4
+	VMULPS       128(R15), Y12, Y5
+	VMULPS       160(R15), Y12, Y6
+	VMULPS       192(R15), Y12, Y7
+	VMULPS       224(R15), Y12, Y8
+	VMULPS       256(R15), Y12, Y9
+	VMULPS       288(R15), Y12, Y10
+	VMULPS       320(R15), Y12, Y11
+	VMULPS       352(R15), Y12, Y13
+	VMULPS       384(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JEQ          l7
+
+l6:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VFMADD231PS  -32(R15), Y12, Y0
+	VFMADD231PS  (R15), Y12, Y1
+	VFMADD231PS  32(R15), Y12, Y2
+	VFMADD231PS  64(R15), Y12, Y3
+	VFMADD231PS  96(R15), Y12, Y4
+	VFMADD231PS  128(R15), Y12, Y5
+	VFMADD231PS  160(R15), Y12, Y6
+	VFMADD231PS  192(R15), Y12, Y7
+	VFMADD231PS  224(R15), Y12, Y8
+	VFMADD231PS  256(R15), Y12, Y9
+	VFMADD231PS  288(R15), Y12, Y10
+	VFMADD231PS  320(R15), Y12, Y11
+	VFMADD231PS  352(R15), Y12, Y13
+	VFMADD231PS  384(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JNE          l6
 
 l7:
-	VBROADCASTSS 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VFMADD231PS  (R11), Y12, Y0
-	VFMADD231PS  32(R11), Y12, Y1
-	VFMADD231PS  64(R11), Y12, Y2
-	VFMADD231PS  96(R11), Y12, Y3
-	VFMADD231PS  128(R11), Y12, Y4
-	VFMADD231PS  160(R11), Y12, Y5
-	VFMADD231PS  192(R11), Y12, Y6
-	VFMADD231PS  224(R11), Y12, Y7
-	VFMADD231PS  256(R11), Y12, Y8
-	VFMADD231PS  288(R11), Y12, Y9
-	VFMADD231PS  320(R11), Y12, Y10
-	VFMADD231PS  352(R11), Y12, Y11
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JNE          l7
+	VMOVAPS Y0, (R13)
+	VMOVAPS Y1, 32(R13)
+	VMOVAPS Y2, 64(R13)
+	VMOVAPS Y3, 96(R13)
+	VMOVAPS Y4, 128(R13)
+	VMOVAPS Y5, 160(R13)
+	VMOVAPS Y6, 192(R13)
+	VMOVAPS Y7, 224(R13)
+	VMOVAPS Y8, 256(R13)
+	VMOVAPS Y9, 288(R13)
+	VMOVAPS Y10, 320(R13)
+	VMOVAPS Y11, 352(R13)
+	VMOVAPS Y13, 384(R13)
+	VMOVAPS Y14, 416(R13)
+	ADDQ    $0x000001c0, R13
+	JMP     l4
 
-l8:
-	TESTQ      R8, R8
-	JGE        l10
-	VMASKMOVPS Y0, Y14, (AX)(R8*1)
-	JMP        l9
+l5:
+	ADDQ         $0x08, R12
+	CMPQ         (R12), $0x00
+	JEQ          l8
+	MOVQ         (R12), R13
+	ADDQ         $0x08, R12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VMULPS       (R14), Y12, Y0
+	VMULPS       32(R14), Y12, Y1
+	VMULPS       64(R14), Y12, Y2
+	VMULPS       96(R14), Y12, Y3
+	VMULPS       128(R14), Y12, Y4
+	VMULPS       160(R14), Y12, Y5
+	VMULPS       192(R14), Y12, Y6
+	VMULPS       224(R14), Y12, Y7
+	VMULPS       256(R14), Y12, Y8
+	VMULPS       288(R14), Y12, Y9
+	VMULPS       320(R14), Y12, Y10
+	VMULPS       352(R14), Y12, Y11
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JEQ          l11
 
 l10:
-	TESTB   DI, DI
-	JNE     l11
-	VMOVUPS Y0, (AX)(R8*1)
-	JMP     l12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VFMADD231PS  (R14), Y12, Y0
+	VFMADD231PS  32(R14), Y12, Y1
+	VFMADD231PS  64(R14), Y12, Y2
+	VFMADD231PS  96(R14), Y12, Y3
+	VFMADD231PS  128(R14), Y12, Y4
+	VFMADD231PS  160(R14), Y12, Y5
+	VFMADD231PS  192(R14), Y12, Y6
+	VFMADD231PS  224(R14), Y12, Y7
+	VFMADD231PS  256(R14), Y12, Y8
+	VFMADD231PS  288(R14), Y12, Y9
+	VFMADD231PS  320(R14), Y12, Y10
+	VFMADD231PS  352(R14), Y12, Y11
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l10
 
 l11:
-	VMOVNTPS Y0, (AX)(R8*1)
+	JMP l9
+
+l8:
+	ADDQ   $0x08, R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+
+l9:
+	MOVQ  (R12), R13
+	ADDQ  $0x08, R12
+	TESTQ R13, R13
+	JEQ   l13
 
 l12:
-l9:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (R10), R12
+	ADDQ         (R11), R12
+	VFMADD231PS  (R12), Y12, Y0
+	VFMADD231PS  32(R12), Y12, Y1
+	VFMADD231PS  64(R12), Y12, Y2
+	VFMADD231PS  96(R12), Y12, Y3
+	VFMADD231PS  128(R12), Y12, Y4
+	VFMADD231PS  160(R12), Y12, Y5
+	VFMADD231PS  192(R12), Y12, Y6
+	VFMADD231PS  224(R12), Y12, Y7
+	VFMADD231PS  256(R12), Y12, Y8
+	VFMADD231PS  288(R12), Y12, Y9
+	VFMADD231PS  320(R12), Y12, Y10
+	VFMADD231PS  352(R12), Y12, Y11
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l12
+
+l13:
+	TESTQ      R8, R8
+	JGE        l15
+	VMOVAPS    -32(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
+	JMP        l14
+
+l15:
 	TESTB   DI, DI
-	JNE     l13
+	JNE     l16
+	VMOVUPS Y0, (AX)(R8*1)
+	JMP     l17
+
+l16:
+	LEAQ     (AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l18
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l18
+	VMOVNTPS Y0, (AX)(R8*1)
+	JMP      l19
+
+l18:
+	VMOVUPS Y0, (AX)(R8*1)
+
+l19:
+l17:
+l14:
+	TESTB   DI, DI
+	JNE     l20
 	VMOVUPS Y1, 32(AX)(R8*1)
 	VMOVUPS Y2, 64(AX)(R8*1)
 	VMOVUPS Y3, 96(AX)(R8*1)
@@ -151,10 +284,23 @@ l9:
 	VMOVUPS Y8, 256(AX)(R8*1)
 	VMOVUPS Y9, 288(AX)(R8*1)
 	VMOVUPS Y10, 320(AX)(R8*1)
-	JMP     l14
+	JMP     l21
 
-l13:
+l20:
+	LEAQ     32(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l22
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l22
 	VMOVNTPS Y1, 32(AX)(R8*1)
+	JMP      l23
+
+l22:
+	VMOVUPS Y1, 32(AX)(R8*1)
+
+l23:
 	VMOVNTPS Y2, 64(AX)(R8*1)
 	VMOVNTPS Y3, 96(AX)(R8*1)
 	VMOVNTPS Y4, 128(AX)(R8*1)
@@ -163,179 +309,205 @@ l13:
 	VMOVNTPS Y7, 224(AX)(R8*1)
 	VMOVNTPS Y8, 256(AX)(R8*1)
 	VMOVNTPS Y9, 288(AX)(R8*1)
+	LEAQ     320(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l24
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l24
 	VMOVNTPS Y10, 320(AX)(R8*1)
+	JMP      l25
 
-l14:
-	LEAQ       384(R8), R10
-	CMPQ       R10, SI
-	JLE        l16
-	VMASKMOVPS Y11, Y13, 352(AX)(R8*1)
-	JMP        l15
+l24:
+	VMOVUPS Y10, 320(AX)(R8*1)
 
-l16:
+l25:
+l21:
+	LEAQ       384(R8), R11
+	CMPQ       R11, SI
+	JLE        l27
+	VMOVAPS    -64(R10), Y12
+	VMASKMOVPS Y11, Y12, 352(AX)(R8*1)
+	JMP        l26
+
+l27:
 	TESTB   DI, DI
-	JNE     l17
+	JNE     l28
 	VMOVUPS Y11, 352(AX)(R8*1)
-	JMP     l18
+	JMP     l29
 
-l17:
+l28:
+	LEAQ     352(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l30
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l30
 	VMOVNTPS Y11, 352(AX)(R8*1)
+	JMP      l31
 
-l18:
-l15:
+l30:
+	VMOVUPS Y11, 352(AX)(R8*1)
+
+l31:
+l29:
+l26:
 	ADDQ $0x00000180, R8
 	JMP  l1
 
 l2:
-l19:
-	LEAQ       224(R8), R10
-	CMPQ       R10, SI
-	JGE        l20
-	MOVQ       ahead+64(FP), R10
-	TESTQ      R10, R10
-	JEQ        l21
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)(R8*1)
-	PREFETCHT0 64(R10)(R8*1)
-	PREFETCHT0 128(R10)(R8*1)
-	PREFETCHT0 192(R10)(R8*1)
-
-l21:
-	MOVQ         DX, R10
-	MOVQ         BX, R11
-	MOVQ         (R11), R12
-	ADDQ         $0x08, R11
-	VBROADCASTSS 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VMULPS       (R11), Y12, Y0
-	VMULPS       32(R11), Y12, Y1
-	VMULPS       64(R11), Y12, Y2
-	VMULPS       96(R11), Y12, Y3
-	VMULPS       128(R11), Y12, Y4
-	VMULPS       160(R11), Y12, Y5
-	VMULPS       192(R11), Y12, Y6
-	VMULPS       224(R11), Y12, Y7
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JEQ          l26
-
-l25:
-	VBROADCASTSS 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VFMADD231PS  (R11), Y12, Y0
-	VFMADD231PS  32(R11), Y12, Y1
-	VFMADD231PS  64(R11), Y12, Y2
-	VFMADD231PS  96(R11), Y12, Y3
-	VFMADD231PS  128(R11), Y12, Y4
-	VFMADD231PS  160(R11), Y12, Y5
-	VFMADD231PS  192(R11), Y12, Y6
-	VFMADD231PS  224(R11), Y12, Y7
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JNE          l25
-
-l26:
-	TESTQ      R8, R8
-	JGE        l28
-	VMASKMOVPS Y0, Y14, (AX)(R8*1)
-	JMP        l27
-
-l28:
-	TESTB   DI, DI
-	JNE     l29
-	VMOVUPS Y0, (AX)(R8*1)
-	JMP     l30
-
-l29:
-	VMOVNTPS Y0, (AX)(R8*1)
-
-l30:
-l27:
-	TESTB   DI, DI
-	JNE     l31
-	VMOVUPS Y1, 32(AX)(R8*1)
-	VMOVUPS Y2, 64(AX)(R8*1)
-	VMOVUPS Y3, 96(AX)(R8*1)
-	VMOVUPS Y4, 128(AX)(R8*1)
-	VMOVUPS Y5, 160(AX)(R8*1)
-	VMOVUPS Y6, 192(AX)(R8*1)
-	JMP     l32
-
-l31:
-	VMOVNTPS Y1, 32(AX)(R8*1)
-	VMOVNTPS Y2, 64(AX)(R8*1)
-	VMOVNTPS Y3, 96(AX)(R8*1)
-	VMOVNTPS Y4, 128(AX)(R8*1)
-	VMOVNTPS Y5, 160(AX)(R8*1)
-	VMOVNTPS Y6, 192(AX)(R8*1)
-
 l32:
-	LEAQ       256(R8), R10
-	CMPQ       R10, SI
-	JLE        l34
-	VMASKMOVPS Y7, Y13, 224(AX)(R8*1)
-	JMP        l33
+	LEAQ       224(R8), R11
+	CMPQ       R11, SI
+	JGE        l33
+	MOVQ       ahead+64(FP), R11
+	TESTQ      R11, R11
+	JEQ        l34
+	ADDQ       CX, R11
+	PREFETCHT0 (R11)(R8*1)
+	PREFETCHT0 64(R11)(R8*1)
+	PREFETCHT0 128(R11)(R8*1)
+	PREFETCHT0 192(R11)(R8*1)
 
 l34:
-	TESTB   DI, DI
-	JNE     l35
-	VMOVUPS Y7, 224(AX)(R8*1)
-	JMP     l36
+	MOVQ DX, R11
+	MOVQ BX, R12
+	MOVQ R10, R13
 
 l35:
-	VMOVNTPS Y7, 224(AX)(R8*1)
+	CMPQ         (R12), $0x00
+	JEQ          l36
+	MOVQ         (R12), R14
+	ADDQ         $0x08, R12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VMULPS       -32(R15), Y12, Y0
+	VMULPS       (R15), Y12, Y1
+	VMULPS       32(R15), Y12, Y2
+	VMULPS       64(R15), Y12, Y3
+	VMULPS       96(R15), Y12, Y4
+	VMULPS       128(R15), Y12, Y5
+	VMULPS       160(R15), Y12, Y6
+	VMULPS       192(R15), Y12, Y7
+	VMULPS       224(R15), Y12, Y13
+	VMULPS       256(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JEQ          l38
+
+l37:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VFMADD231PS  -32(R15), Y12, Y0
+	VFMADD231PS  (R15), Y12, Y1
+	VFMADD231PS  32(R15), Y12, Y2
+	VFMADD231PS  64(R15), Y12, Y3
+	VFMADD231PS  96(R15), Y12, Y4
+	VFMADD231PS  128(R15), Y12, Y5
+	VFMADD231PS  160(R15), Y12, Y6
+	VFMADD231PS  192(R15), Y12, Y7
+	VFMADD231PS  224(R15), Y12, Y13
+	VFMADD231PS  256(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JNE          l37
+
+l38:
+	VMOVAPS Y0, (R13)
+	VMOVAPS Y1, 32(R13)
+	VMOVAPS Y2, 64(R13)
+	VMOVAPS Y3, 96(R13)
+	VMOVAPS Y4, 128(R13)
+	VMOVAPS Y5, 160(R13)
+	VMOVAPS Y6, 192(R13)
+	VMOVAPS Y7, 224(R13)
+	VMOVAPS Y13, 256(R13)
+	VMOVAPS Y14, 288(R13)
+	ADDQ    $0x000001c0, R13
+	JMP     l35
 
 l36:
-l33:
-	ADDQ $0x00000100, R8
-	JMP  l19
+	ADDQ         $0x08, R12
+	CMPQ         (R12), $0x00
+	JEQ          l39
+	MOVQ         (R12), R13
+	ADDQ         $0x08, R12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VMULPS       (R14), Y12, Y0
+	VMULPS       32(R14), Y12, Y1
+	VMULPS       64(R14), Y12, Y2
+	VMULPS       96(R14), Y12, Y3
+	VMULPS       128(R14), Y12, Y4
+	VMULPS       160(R14), Y12, Y5
+	VMULPS       192(R14), Y12, Y6
+	VMULPS       224(R14), Y12, Y7
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JEQ          l42
 
-l20:
-l37:
-	LEAQ       96(R8), R10
-	CMPQ       R10, SI
-	JGE        l38
-	MOVQ       ahead+64(FP), R10
-	TESTQ      R10, R10
-	JEQ        l39
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)(R8*1)
-	PREFETCHT0 64(R10)(R8*1)
+l41:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VFMADD231PS  (R14), Y12, Y0
+	VFMADD231PS  32(R14), Y12, Y1
+	VFMADD231PS  64(R14), Y12, Y2
+	VFMADD231PS  96(R14), Y12, Y3
+	VFMADD231PS  128(R14), Y12, Y4
+	VFMADD231PS  160(R14), Y12, Y5
+	VFMADD231PS  192(R14), Y12, Y6
+	VFMADD231PS  224(R14), Y12, Y7
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l41
+
+l42:
+	JMP l40
 
 l39:
-	MOVQ         DX, R10
-	MOVQ         BX, R11
-	MOVQ         (R11), R12
-	ADDQ         $0x08, R11
-	VBROADCASTSS 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VMULPS       (R11), Y12, Y0
-	VMULPS       32(R11), Y12, Y1
-	VMULPS       64(R11), Y12, Y2
-	VMULPS       96(R11), Y12, Y3
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JEQ          l44
+	ADDQ   $0x08, R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+
+l40:
+	MOVQ  (R12), R13
+	ADDQ  $0x08, R12
+	TESTQ R13, R13
+	JEQ   l44
 
 l43:
-	VBROADCASTSS 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VFMADD231PS  (R11), Y12, Y0
-	VFMADD231PS  32(R11), Y12, Y1
-	VFMADD231PS  64(R11), Y12, Y2
-	VFMADD231PS  96(R11), Y12, Y3
-	ADDQ         $0x10, R10
-	DECQ         R12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (R10), R12
+	ADDQ         (R11), R12
+	VFMADD231PS  (R12), Y12, Y0
+	VFMADD231PS  32(R12), Y12, Y1
+	VFMADD231PS  64(R12), Y12, Y2
+	VFMADD231PS  96(R12), Y12, Y3
+	VFMADD231PS  128(R12), Y12, Y4
+	VFMADD231PS  160(R12), Y12, Y5
+	VFMADD231PS  192(R12), Y12, Y6
+	VFMADD231PS  224(R12), Y12, Y7
+	ADDQ         $0x10, R11
+	DECQ         R13
 	JNE          l43
 
 l44:
 	TESTQ      R8, R8
 	JGE        l46
-	VMASKMOVPS Y0, Y14, (AX)(R8*1)
+	VMOVAPS    -32(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
 	JMP        l45
 
 l46:
@@ -345,174 +517,614 @@ l46:
 	JMP     l48
 
 l47:
+	LEAQ     (AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l49
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l49
 	VMOVNTPS Y0, (AX)(R8*1)
+	JMP      l50
 
+l49:
+	VMOVUPS Y0, (AX)(R8*1)
+
+l50:
 l48:
 l45:
 	TESTB   DI, DI
-	JNE     l49
+	JNE     l51
 	VMOVUPS Y1, 32(AX)(R8*1)
 	VMOVUPS Y2, 64(AX)(R8*1)
-	JMP     l50
-
-l49:
-	VMOVNTPS Y1, 32(AX)(R8*1)
-	VMOVNTPS Y2, 64(AX)(R8*1)
-
-l50:
-	LEAQ       128(R8), R10
-	CMPQ       R10, SI
-	JLE        l52
-	VMASKMOVPS Y3, Y13, 96(AX)(R8*1)
-	JMP        l51
-
-l52:
-	TESTB   DI, DI
-	JNE     l53
 	VMOVUPS Y3, 96(AX)(R8*1)
-	JMP     l54
+	VMOVUPS Y4, 128(AX)(R8*1)
+	VMOVUPS Y5, 160(AX)(R8*1)
+	VMOVUPS Y6, 192(AX)(R8*1)
+	JMP     l52
+
+l51:
+	LEAQ     32(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l53
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l53
+	VMOVNTPS Y1, 32(AX)(R8*1)
+	JMP      l54
 
 l53:
-	VMOVNTPS Y3, 96(AX)(R8*1)
+	VMOVUPS Y1, 32(AX)(R8*1)
 
 l54:
-l51:
-	ADDQ $0x00000080, R8
-	JMP  l37
+	VMOVNTPS Y2, 64(AX)(R8*1)
+	VMOVNTPS Y3, 96(AX)(R8*1)
+	VMOVNTPS Y4, 128(AX)(R8*1)
+	VMOVNTPS Y5, 160(AX)(R8*1)
+	LEAQ     192(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l55
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l55
+	VMOVNTPS Y6, 192(AX)(R8*1)
+	JMP      l56
 
-l38:
 l55:
-	LEAQ       32(R8), R10
-	CMPQ       R10, SI
-	JGE        l56
-	MOVQ       ahead+64(FP), R10
-	TESTQ      R10, R10
-	JEQ        l57
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)(R8*1)
-
-l57:
-	MOVQ         DX, R10
-	MOVQ         BX, R11
-	MOVQ         (R11), R12
-	ADDQ         $0x08, R11
-	VBROADCASTSS 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VMULPS       (R11), Y12, Y0
-	VMULPS       32(R11), Y12, Y1
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JEQ          l62
-
-l61:
-	VBROADCASTSS 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VFMADD231PS  (R11), Y12, Y0
-	VFMADD231PS  32(R11), Y12, Y1
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JNE          l61
-
-l62:
-	TESTQ      R8, R8
-	JGE        l64
-	VMASKMOVPS Y0, Y14, (AX)(R8*1)
-	JMP        l63
-
-l64:
-	TESTB   DI, DI
-	JNE     l65
-	VMOVUPS Y0, (AX)(R8*1)
-	JMP     l66
-
-l65:
-	VMOVNTPS Y0, (AX)(R8*1)
-
-l66:
-l63:
-	LEAQ       64(R8), R10
-	CMPQ       R10, SI
-	JLE        l68
-	VMASKMOVPS Y1, Y13, 32(AX)(R8*1)
-	JMP        l67
-
-l68:
-	TESTB   DI, DI
-	JNE     l69
-	VMOVUPS Y1, 32(AX)(R8*1)
-	JMP     l70
-
-l69:
-	VMOVNTPS Y1, 32(AX)(R8*1)
-
-l70:
-l67:
-	ADDQ $0x00000040, R8
-	JMP  l55
+	VMOVUPS Y6, 192(AX)(R8*1)
 
 l56:
-l71:
-	LEAQ       (R8), R10
-	CMPQ       R10, SI
-	JGE        l72
-	MOVQ       ahead+64(FP), R10
-	TESTQ      R10, R10
-	JEQ        l73
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)(R8*1)
+l52:
+	LEAQ       256(R8), R11
+	CMPQ       R11, SI
+	JLE        l58
+	VMOVAPS    -64(R10), Y12
+	VMASKMOVPS Y7, Y12, 224(AX)(R8*1)
+	JMP        l57
+
+l58:
+	TESTB   DI, DI
+	JNE     l59
+	VMOVUPS Y7, 224(AX)(R8*1)
+	JMP     l60
+
+l59:
+	LEAQ     224(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l61
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l61
+	VMOVNTPS Y7, 224(AX)(R8*1)
+	JMP      l62
+
+l61:
+	VMOVUPS Y7, 224(AX)(R8*1)
+
+l62:
+l60:
+l57:
+	ADDQ $0x00000100, R8
+	JMP  l32
+
+l33:
+l63:
+	LEAQ       96(R8), R11
+	CMPQ       R11, SI
+	JGE        l64
+	MOVQ       ahead+64(FP), R11
+	TESTQ      R11, R11
+	JEQ        l65
+	ADDQ       CX, R11
+	PREFETCHT0 (R11)(R8*1)
+	PREFETCHT0 64(R11)(R8*1)
+
+l65:
+	MOVQ DX, R11
+	MOVQ BX, R12
+	MOVQ R10, R13
+
+l66:
+	CMPQ         (R12), $0x00
+	JEQ          l67
+	MOVQ         (R12), R14
+	ADDQ         $0x08, R12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VMULPS       -32(R15), Y12, Y0
+	VMULPS       (R15), Y12, Y1
+	VMULPS       32(R15), Y12, Y2
+	VMULPS       64(R15), Y12, Y3
+	VMULPS       96(R15), Y12, Y13
+	VMULPS       128(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JEQ          l69
+
+l68:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VFMADD231PS  -32(R15), Y12, Y0
+	VFMADD231PS  (R15), Y12, Y1
+	VFMADD231PS  32(R15), Y12, Y2
+	VFMADD231PS  64(R15), Y12, Y3
+	VFMADD231PS  96(R15), Y12, Y13
+	VFMADD231PS  128(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JNE          l68
+
+l69:
+	VMOVAPS Y0, (R13)
+	VMOVAPS Y1, 32(R13)
+	VMOVAPS Y2, 64(R13)
+	VMOVAPS Y3, 96(R13)
+	VMOVAPS Y13, 128(R13)
+	VMOVAPS Y14, 160(R13)
+	ADDQ    $0x000001c0, R13
+	JMP     l66
+
+l67:
+	ADDQ         $0x08, R12
+	CMPQ         (R12), $0x00
+	JEQ          l70
+	MOVQ         (R12), R13
+	ADDQ         $0x08, R12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VMULPS       (R14), Y12, Y0
+	VMULPS       32(R14), Y12, Y1
+	VMULPS       64(R14), Y12, Y2
+	VMULPS       96(R14), Y12, Y3
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JEQ          l73
+
+l72:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VFMADD231PS  (R14), Y12, Y0
+	VFMADD231PS  32(R14), Y12, Y1
+	VFMADD231PS  64(R14), Y12, Y2
+	VFMADD231PS  96(R14), Y12, Y3
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l72
 
 l73:
-	MOVQ         DX, R10
-	MOVQ         BX, R11
-	MOVQ         (R11), R12
-	ADDQ         $0x08, R11
-	VBROADCASTSS 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VMULPS       (R11), Y12, Y0
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JEQ          l78
+	JMP l71
+
+l70:
+	ADDQ   $0x08, R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+
+l71:
+	MOVQ  (R12), R13
+	ADDQ  $0x08, R12
+	TESTQ R13, R13
+	JEQ   l75
+
+l74:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (R10), R12
+	ADDQ         (R11), R12
+	VFMADD231PS  (R12), Y12, Y0
+	VFMADD231PS  32(R12), Y12, Y1
+	VFMADD231PS  64(R12), Y12, Y2
+	VFMADD231PS  96(R12), Y12, Y3
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l74
+
+l75:
+	TESTQ      R8, R8
+	JGE        l77
+	VMOVAPS    -32(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
+	JMP        l76
 
 l77:
-	VBROADCASTSS 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VFMADD231PS  (R11), Y12, Y0
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JNE          l77
+	TESTB   DI, DI
+	JNE     l78
+	VMOVUPS Y0, (AX)(R8*1)
+	JMP     l79
 
 l78:
-	TESTQ      R8, R8
-	JGE        l80
-	VMASKMOVPS Y0, Y14, (AX)(R8*1)
-	JMP        l79
+	LEAQ     (AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l80
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l80
+	VMOVNTPS Y0, (AX)(R8*1)
+	JMP      l81
 
 l80:
-	LEAQ       32(R8), R10
-	CMPQ       R10, SI
-	JLE        l81
-	VMASKMOVPS Y0, Y13, (AX)(R8*1)
-	JMP        l79
+	VMOVUPS Y0, (AX)(R8*1)
 
 l81:
+l79:
+l76:
 	TESTB   DI, DI
 	JNE     l82
-	VMOVUPS Y0, (AX)(R8*1)
+	VMOVUPS Y1, 32(AX)(R8*1)
+	VMOVUPS Y2, 64(AX)(R8*1)
 	JMP     l83
 
 l82:
-	VMOVNTPS Y0, (AX)(R8*1)
+	LEAQ     32(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l84
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l84
+	VMOVNTPS Y1, 32(AX)(R8*1)
+	JMP      l85
 
+l84:
+	VMOVUPS Y1, 32(AX)(R8*1)
+
+l85:
+	LEAQ     64(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l86
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l86
+	VMOVNTPS Y2, 64(AX)(R8*1)
+	JMP      l87
+
+l86:
+	VMOVUPS Y2, 64(AX)(R8*1)
+
+l87:
 l83:
-l79:
-	ADDQ $0x00000020, R8
-	JMP  l71
+	LEAQ       128(R8), R11
+	CMPQ       R11, SI
+	JLE        l89
+	VMOVAPS    -64(R10), Y12
+	VMASKMOVPS Y3, Y12, 96(AX)(R8*1)
+	JMP        l88
 
-l72:
+l89:
+	TESTB   DI, DI
+	JNE     l90
+	VMOVUPS Y3, 96(AX)(R8*1)
+	JMP     l91
+
+l90:
+	LEAQ     96(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l92
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l92
+	VMOVNTPS Y3, 96(AX)(R8*1)
+	JMP      l93
+
+l92:
+	VMOVUPS Y3, 96(AX)(R8*1)
+
+l93:
+l91:
+l88:
+	ADDQ $0x00000080, R8
+	JMP  l63
+
+l64:
+l94:
+	LEAQ       32(R8), R11
+	CMPQ       R11, SI
+	JGE        l95
+	MOVQ       ahead+64(FP), R11
+	TESTQ      R11, R11
+	JEQ        l96
+	ADDQ       CX, R11
+	PREFETCHT0 (R11)(R8*1)
+
+l96:
+	MOVQ DX, R11
+	MOVQ BX, R12
+	MOVQ R10, R13
+
+l97:
+	CMPQ         (R12), $0x00
+	JEQ          l98
+	MOVQ         (R12), R14
+	ADDQ         $0x08, R12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VMULPS       -32(R15), Y12, Y0
+	VMULPS       (R15), Y12, Y1
+	VMULPS       32(R15), Y12, Y13
+	VMULPS       64(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JEQ          l100
+
+l99:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VFMADD231PS  -32(R15), Y12, Y0
+	VFMADD231PS  (R15), Y12, Y1
+	VFMADD231PS  32(R15), Y12, Y13
+	VFMADD231PS  64(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JNE          l99
+
+l100:
+	VMOVAPS Y0, (R13)
+	VMOVAPS Y1, 32(R13)
+	VMOVAPS Y13, 64(R13)
+	VMOVAPS Y14, 96(R13)
+	ADDQ    $0x000001c0, R13
+	JMP     l97
+
+l98:
+	ADDQ         $0x08, R12
+	CMPQ         (R12), $0x00
+	JEQ          l101
+	MOVQ         (R12), R13
+	ADDQ         $0x08, R12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VMULPS       (R14), Y12, Y0
+	VMULPS       32(R14), Y12, Y1
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JEQ          l104
+
+l103:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VFMADD231PS  (R14), Y12, Y0
+	VFMADD231PS  32(R14), Y12, Y1
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l103
+
+l104:
+	JMP l102
+
+l101:
+	ADDQ   $0x08, R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+
+l102:
+	MOVQ  (R12), R13
+	ADDQ  $0x08, R12
+	TESTQ R13, R13
+	JEQ   l106
+
+l105:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (R10), R12
+	ADDQ         (R11), R12
+	VFMADD231PS  (R12), Y12, Y0
+	VFMADD231PS  32(R12), Y12, Y1
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l105
+
+l106:
+	TESTQ      R8, R8
+	JGE        l108
+	VMOVAPS    -32(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
+	JMP        l107
+
+l108:
+	TESTB   DI, DI
+	JNE     l109
+	VMOVUPS Y0, (AX)(R8*1)
+	JMP     l110
+
+l109:
+	LEAQ     (AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l111
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l111
+	VMOVNTPS Y0, (AX)(R8*1)
+	JMP      l112
+
+l111:
+	VMOVUPS Y0, (AX)(R8*1)
+
+l112:
+l110:
+l107:
+	LEAQ       64(R8), R11
+	CMPQ       R11, SI
+	JLE        l114
+	VMOVAPS    -64(R10), Y12
+	VMASKMOVPS Y1, Y12, 32(AX)(R8*1)
+	JMP        l113
+
+l114:
+	TESTB   DI, DI
+	JNE     l115
+	VMOVUPS Y1, 32(AX)(R8*1)
+	JMP     l116
+
+l115:
+	LEAQ     32(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l117
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l117
+	VMOVNTPS Y1, 32(AX)(R8*1)
+	JMP      l118
+
+l117:
+	VMOVUPS Y1, 32(AX)(R8*1)
+
+l118:
+l116:
+l113:
+	ADDQ $0x00000040, R8
+	JMP  l94
+
+l95:
+l119:
+	LEAQ       (R8), R11
+	CMPQ       R11, SI
+	JGE        l120
+	MOVQ       ahead+64(FP), R11
+	TESTQ      R11, R11
+	JEQ        l121
+	ADDQ       CX, R11
+	PREFETCHT0 (R11)(R8*1)
+
+l121:
+	MOVQ DX, R11
+	MOVQ BX, R12
+	MOVQ R10, R13
+
+l122:
+	CMPQ         (R12), $0x00
+	JEQ          l123
+	MOVQ         (R12), R14
+	ADDQ         $0x08, R12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VMULPS       -32(R15), Y12, Y0
+	VMULPS       (R15), Y12, Y13
+	VMULPS       32(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JEQ          l125
+
+l124:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VFMADD231PS  -32(R15), Y12, Y0
+	VFMADD231PS  (R15), Y12, Y13
+	VFMADD231PS  32(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JNE          l124
+
+l125:
+	VMOVAPS Y0, (R13)
+	VMOVAPS Y13, 32(R13)
+	VMOVAPS Y14, 64(R13)
+	ADDQ    $0x000001c0, R13
+	JMP     l122
+
+l123:
+	ADDQ         $0x08, R12
+	CMPQ         (R12), $0x00
+	JEQ          l126
+	MOVQ         (R12), R13
+	ADDQ         $0x08, R12
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VMULPS       (R14), Y12, Y0
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JEQ          l129
+
+l128:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VFMADD231PS  (R14), Y12, Y0
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l128
+
+l129:
+	JMP l127
+
+l126:
+	ADDQ   $0x08, R12
+	VXORPS Y0, Y0, Y0
+
+l127:
+	MOVQ  (R12), R13
+	ADDQ  $0x08, R12
+	TESTQ R13, R13
+	JEQ   l131
+
+l130:
+	VBROADCASTSS 8(R11), Y12
+	LEAQ         (R10), R12
+	ADDQ         (R11), R12
+	VFMADD231PS  (R12), Y12, Y0
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l130
+
+l131:
+	TESTQ      R8, R8
+	JGE        l133
+	VMOVAPS    -32(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
+	JMP        l132
+
+l133:
+	LEAQ       32(R8), R11
+	CMPQ       R11, SI
+	JLE        l134
+	VMOVAPS    -64(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
+	JMP        l132
+
+l134:
+	TESTB   DI, DI
+	JNE     l135
+	VMOVUPS Y0, (AX)(R8*1)
+	JMP     l136
+
+l135:
+	LEAQ     (AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l137
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l137
+	VMOVNTPS Y0, (AX)(R8*1)
+	JMP      l138
+
+l137:
+	VMOVUPS Y0, (AX)(R8*1)
+
+l138:
+l136:
+l132:
+	ADDQ $0x00000020, R8
+	JMP  l119
+
+l120:
 	MOVQ  dstPitch+16(FP), R8
 	ADDQ  R8, AX
 	MOVQ  srcPitch+24(FP), R8
@@ -608,9 +1220,9 @@ l3:
 	VMULPS       704(R13), Z12, Z11
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l8
+	JEQ          l7
 
-l7:
+l6:
 	VBROADCASTSS 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -628,9 +1240,9 @@ l7:
 	VFMADD231PS  704(R13), Z12, Z11
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l7
+	JNE          l6
 
-l8:
+l7:
 	JMP l5
 
 l4:
@@ -649,8 +1261,9 @@ l4:
 	VPXORD Z11, Z11, Z11
 
 l5:
+l8:
 	CMPQ         (R11), $0x00
-	JEQ          l6
+	JEQ          l9
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSS 8(R10), Z12
@@ -672,9 +1285,9 @@ l5:
 	VMULPS       768(R13), Z12, Z28
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l10
+	JEQ          l11
 
-l9:
+l10:
 	VBROADCASTSS 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -694,15 +1307,15 @@ l9:
 	VFMADD231PS  768(R13), Z12, Z28
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l9
+	JNE          l10
 
-l10:
+l11:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l12
+	JEQ   l13
 
-l11:
+l12:
 	VBROADCASTSS 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -744,15 +1357,15 @@ l11:
 	VFMADD231PS  Z14, Z12, Z11
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l11
+	JNE          l12
 
-l12:
+l13:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l14
+	JEQ   l15
 
-l13:
+l14:
 	VBROADCASTSS 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -794,30 +1407,30 @@ l13:
 	VFMADD231PS  Z14, Z12, Z11
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l13
+	JNE          l14
 
-l14:
-	JMP l5
+l15:
+	JMP l8
 
-l6:
+l9:
 	TESTQ   R8, R8
-	JGE     l16
+	JGE     l17
 	VMOVUPS Z0, K2, (AX)(R8*1)
-	JMP     l15
-
-l16:
-	TESTB   DI, DI
-	JNE     l17
-	VMOVUPS Z0, (AX)(R8*1)
-	JMP     l18
+	JMP     l16
 
 l17:
-	VMOVNTPS Z0, (AX)(R8*1)
+	TESTB   DI, DI
+	JNE     l18
+	VMOVUPS Z0, (AX)(R8*1)
+	JMP     l19
 
 l18:
-l15:
+	VMOVNTPS Z0, (AX)(R8*1)
+
+l19:
+l16:
 	TESTB   DI, DI
-	JNE     l19
+	JNE     l20
 	VMOVUPS Z1, 64(AX)(R8*1)
 	VMOVUPS Z2, 128(AX)(R8*1)
 	VMOVUPS Z3, 192(AX)(R8*1)
@@ -828,9 +1441,9 @@ l15:
 	VMOVUPS Z8, 512(AX)(R8*1)
 	VMOVUPS Z9, 576(AX)(R8*1)
 	VMOVUPS Z10, 640(AX)(R8*1)
-	JMP     l20
+	JMP     l21
 
-l19:
+l20:
 	VMOVNTPS Z1, 64(AX)(R8*1)
 	VMOVNTPS Z2, 128(AX)(R8*1)
 	VMOVNTPS Z3, 192(AX)(R8*1)
@@ -842,35 +1455,35 @@ l19:
 	VMOVNTPS Z9, 576(AX)(R8*1)
 	VMOVNTPS Z10, 640(AX)(R8*1)
 
-l20:
+l21:
 	LEAQ    768(R8), R10
 	CMPQ    R10, SI
-	JLE     l22
+	JLE     l23
 	VMOVUPS Z11, K1, 704(AX)(R8*1)
-	JMP     l21
-
-l22:
-	TESTB   DI, DI
-	JNE     l23
-	VMOVUPS Z11, 704(AX)(R8*1)
-	JMP     l24
+	JMP     l22
 
 l23:
-	VMOVNTPS Z11, 704(AX)(R8*1)
+	TESTB   DI, DI
+	JNE     l24
+	VMOVUPS Z11, 704(AX)(R8*1)
+	JMP     l25
 
 l24:
-l21:
+	VMOVNTPS Z11, 704(AX)(R8*1)
+
+l25:
+l22:
 	ADDQ $0x00000300, R8
 	JMP  l1
 
 l2:
-l25:
+l26:
 	LEAQ       448(R8), R10
 	CMPQ       R10, SI
-	JGE        l26
+	JGE        l27
 	MOVQ       ahead+64(FP), R10
 	TESTQ      R10, R10
-	JEQ        l27
+	JEQ        l28
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)(R8*1)
 	PREFETCHT0 64(R10)(R8*1)
@@ -881,11 +1494,11 @@ l25:
 	PREFETCHT0 384(R10)(R8*1)
 	PREFETCHT0 448(R10)(R8*1)
 
-l27:
+l28:
 	MOVQ         DX, R10
 	MOVQ         BX, R11
 	CMPQ         (R11), $0x00
-	JEQ          l28
+	JEQ          l29
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSS 8(R10), Z12
@@ -920,9 +1533,9 @@ l31:
 	JNE          l31
 
 l32:
-	JMP l29
+	JMP l30
 
-l28:
+l29:
 	ADDQ   $0x08, R11
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
@@ -933,9 +1546,10 @@ l28:
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
 
-l29:
+l30:
+l33:
 	CMPQ         (R11), $0x00
-	JEQ          l30
+	JEQ          l34
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSS 8(R10), Z12
@@ -953,9 +1567,9 @@ l29:
 	VMULPS       512(R13), Z12, Z24
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l34
+	JEQ          l36
 
-l33:
+l35:
 	VBROADCASTSS 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -971,15 +1585,15 @@ l33:
 	VFMADD231PS  512(R13), Z12, Z24
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l33
+	JNE          l35
 
-l34:
+l36:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l36
+	JEQ   l38
 
-l35:
+l37:
 	VBROADCASTSS 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -1009,15 +1623,15 @@ l35:
 	VFMADD231PS  Z14, Z12, Z7
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l35
+	JNE          l37
 
-l36:
+l38:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l38
+	JEQ   l40
 
-l37:
+l39:
 	VBROADCASTSS 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -1047,39 +1661,39 @@ l37:
 	VFMADD231PS  Z14, Z12, Z7
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l37
-
-l38:
-	JMP l29
-
-l30:
-	TESTQ   R8, R8
-	JGE     l40
-	VMOVUPS Z0, K2, (AX)(R8*1)
-	JMP     l39
+	JNE          l39
 
 l40:
-	TESTB   DI, DI
-	JNE     l41
-	VMOVUPS Z0, (AX)(R8*1)
-	JMP     l42
+	JMP l33
 
-l41:
-	VMOVNTPS Z0, (AX)(R8*1)
+l34:
+	TESTQ   R8, R8
+	JGE     l42
+	VMOVUPS Z0, K2, (AX)(R8*1)
+	JMP     l41
 
 l42:
-l39:
 	TESTB   DI, DI
 	JNE     l43
+	VMOVUPS Z0, (AX)(R8*1)
+	JMP     l44
+
+l43:
+	VMOVNTPS Z0, (AX)(R8*1)
+
+l44:
+l41:
+	TESTB   DI, DI
+	JNE     l45
 	VMOVUPS Z1, 64(AX)(R8*1)
 	VMOVUPS Z2, 128(AX)(R8*1)
 	VMOVUPS Z3, 192(AX)(R8*1)
 	VMOVUPS Z4, 256(AX)(R8*1)
 	VMOVUPS Z5, 320(AX)(R8*1)
 	VMOVUPS Z6, 384(AX)(R8*1)
-	JMP     l44
+	JMP     l46
 
-l43:
+l45:
 	VMOVNTPS Z1, 64(AX)(R8*1)
 	VMOVNTPS Z2, 128(AX)(R8*1)
 	VMOVNTPS Z3, 192(AX)(R8*1)
@@ -1087,46 +1701,46 @@ l43:
 	VMOVNTPS Z5, 320(AX)(R8*1)
 	VMOVNTPS Z6, 384(AX)(R8*1)
 
-l44:
+l46:
 	LEAQ    512(R8), R10
 	CMPQ    R10, SI
-	JLE     l46
+	JLE     l48
 	VMOVUPS Z7, K1, 448(AX)(R8*1)
-	JMP     l45
-
-l46:
-	TESTB   DI, DI
-	JNE     l47
-	VMOVUPS Z7, 448(AX)(R8*1)
-	JMP     l48
-
-l47:
-	VMOVNTPS Z7, 448(AX)(R8*1)
+	JMP     l47
 
 l48:
-l45:
-	ADDQ $0x00000200, R8
-	JMP  l25
+	TESTB   DI, DI
+	JNE     l49
+	VMOVUPS Z7, 448(AX)(R8*1)
+	JMP     l50
 
-l26:
 l49:
+	VMOVNTPS Z7, 448(AX)(R8*1)
+
+l50:
+l47:
+	ADDQ $0x00000200, R8
+	JMP  l26
+
+l27:
+l51:
 	LEAQ       192(R8), R10
 	CMPQ       R10, SI
-	JGE        l50
+	JGE        l52
 	MOVQ       ahead+64(FP), R10
 	TESTQ      R10, R10
-	JEQ        l51
+	JEQ        l53
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)(R8*1)
 	PREFETCHT0 64(R10)(R8*1)
 	PREFETCHT0 128(R10)(R8*1)
 	PREFETCHT0 192(R10)(R8*1)
 
-l51:
+l53:
 	MOVQ         DX, R10
 	MOVQ         BX, R11
 	CMPQ         (R11), $0x00
-	JEQ          l52
+	JEQ          l54
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSS 8(R10), Z12
@@ -1138,9 +1752,9 @@ l51:
 	VMULPS       192(R13), Z12, Z3
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l56
+	JEQ          l57
 
-l55:
+l56:
 	VBROADCASTSS 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -1150,21 +1764,22 @@ l55:
 	VFMADD231PS  192(R13), Z12, Z3
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l55
+	JNE          l56
 
-l56:
-	JMP l53
+l57:
+	JMP l55
 
-l52:
+l54:
 	ADDQ   $0x08, R11
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 
-l53:
+l55:
+l58:
 	CMPQ         (R11), $0x00
-	JEQ          l54
+	JEQ          l59
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSS 8(R10), Z12
@@ -1178,9 +1793,9 @@ l53:
 	VMULPS       256(R13), Z12, Z20
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l58
+	JEQ          l61
 
-l57:
+l60:
 	VBROADCASTSS 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -1192,15 +1807,15 @@ l57:
 	VFMADD231PS  256(R13), Z12, Z20
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l57
+	JNE          l60
 
-l58:
+l61:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l60
+	JEQ   l63
 
-l59:
+l62:
 	VBROADCASTSS 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -1218,15 +1833,15 @@ l59:
 	VFMADD231PS  Z14, Z12, Z3
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l59
+	JNE          l62
 
-l60:
+l63:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l62
+	JEQ   l65
 
-l61:
+l64:
 	VBROADCASTSS 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -1244,76 +1859,76 @@ l61:
 	VFMADD231PS  Z14, Z12, Z3
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l61
-
-l62:
-	JMP l53
-
-l54:
-	TESTQ   R8, R8
-	JGE     l64
-	VMOVUPS Z0, K2, (AX)(R8*1)
-	JMP     l63
-
-l64:
-	TESTB   DI, DI
-	JNE     l65
-	VMOVUPS Z0, (AX)(R8*1)
-	JMP     l66
+	JNE          l64
 
 l65:
-	VMOVNTPS Z0, (AX)(R8*1)
+	JMP l58
 
-l66:
-l63:
-	TESTB   DI, DI
-	JNE     l67
-	VMOVUPS Z1, 64(AX)(R8*1)
-	VMOVUPS Z2, 128(AX)(R8*1)
-	JMP     l68
+l59:
+	TESTQ   R8, R8
+	JGE     l67
+	VMOVUPS Z0, K2, (AX)(R8*1)
+	JMP     l66
 
 l67:
+	TESTB   DI, DI
+	JNE     l68
+	VMOVUPS Z0, (AX)(R8*1)
+	JMP     l69
+
+l68:
+	VMOVNTPS Z0, (AX)(R8*1)
+
+l69:
+l66:
+	TESTB   DI, DI
+	JNE     l70
+	VMOVUPS Z1, 64(AX)(R8*1)
+	VMOVUPS Z2, 128(AX)(R8*1)
+	JMP     l71
+
+l70:
 	VMOVNTPS Z1, 64(AX)(R8*1)
 	VMOVNTPS Z2, 128(AX)(R8*1)
 
-l68:
+l71:
 	LEAQ    256(R8), R10
 	CMPQ    R10, SI
-	JLE     l70
+	JLE     l73
 	VMOVUPS Z3, K1, 192(AX)(R8*1)
-	JMP     l69
-
-l70:
-	TESTB   DI, DI
-	JNE     l71
-	VMOVUPS Z3, 192(AX)(R8*1)
 	JMP     l72
 
-l71:
+l73:
+	TESTB   DI, DI
+	JNE     l74
+	VMOVUPS Z3, 192(AX)(R8*1)
+	JMP     l75
+
+l74:
 	VMOVNTPS Z3, 192(AX)(R8*1)
 
+l75:
 l72:
-l69:
 	ADDQ $0x00000100, R8
-	JMP  l49
+	JMP  l51
 
-l50:
-l73:
+l52:
+l76:
 	LEAQ       64(R8), R10
 	CMPQ       R10, SI
-	JGE        l74
+	JGE        l77
 	MOVQ       ahead+64(FP), R10
 	TESTQ      R10, R10
-	JEQ        l75
+	JEQ        l78
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)(R8*1)
 	PREFETCHT0 64(R10)(R8*1)
 
-l75:
+l78:
 	MOVQ         DX, R10
 	MOVQ         BX, R11
 	CMPQ         (R11), $0x00
-	JEQ          l76
+	JEQ          l79
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSS 8(R10), Z12
@@ -1323,9 +1938,9 @@ l75:
 	VMULPS       64(R13), Z12, Z1
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l80
+	JEQ          l82
 
-l79:
+l81:
 	VBROADCASTSS 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -1333,19 +1948,20 @@ l79:
 	VFMADD231PS  64(R13), Z12, Z1
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l79
+	JNE          l81
 
-l80:
-	JMP l77
+l82:
+	JMP l80
 
-l76:
+l79:
 	ADDQ   $0x08, R11
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 
-l77:
+l80:
+l83:
 	CMPQ         (R11), $0x00
-	JEQ          l78
+	JEQ          l84
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSS 8(R10), Z12
@@ -1357,9 +1973,9 @@ l77:
 	VMULPS       128(R13), Z12, Z18
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l82
+	JEQ          l86
 
-l81:
+l85:
 	VBROADCASTSS 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -1369,15 +1985,15 @@ l81:
 	VFMADD231PS  128(R13), Z12, Z18
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l81
+	JNE          l85
 
-l82:
+l86:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l84
+	JEQ   l88
 
-l83:
+l87:
 	VBROADCASTSS 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -1389,15 +2005,15 @@ l83:
 	VFMADD231PS  Z14, Z12, Z1
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l83
+	JNE          l87
 
-l84:
+l88:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l86
+	JEQ   l90
 
-l85:
+l89:
 	VBROADCASTSS 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -1409,64 +2025,64 @@ l85:
 	VFMADD231PS  Z14, Z12, Z1
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l85
-
-l86:
-	JMP l77
-
-l78:
-	TESTQ   R8, R8
-	JGE     l88
-	VMOVUPS Z0, K2, (AX)(R8*1)
-	JMP     l87
-
-l88:
-	TESTB   DI, DI
-	JNE     l89
-	VMOVUPS Z0, (AX)(R8*1)
-	JMP     l90
-
-l89:
-	VMOVNTPS Z0, (AX)(R8*1)
+	JNE          l89
 
 l90:
-l87:
-	LEAQ    128(R8), R10
-	CMPQ    R10, SI
-	JLE     l92
-	VMOVUPS Z1, K1, 64(AX)(R8*1)
+	JMP l83
+
+l84:
+	TESTQ   R8, R8
+	JGE     l92
+	VMOVUPS Z0, K2, (AX)(R8*1)
 	JMP     l91
 
 l92:
 	TESTB   DI, DI
 	JNE     l93
-	VMOVUPS Z1, 64(AX)(R8*1)
+	VMOVUPS Z0, (AX)(R8*1)
 	JMP     l94
 
 l93:
-	VMOVNTPS Z1, 64(AX)(R8*1)
+	VMOVNTPS Z0, (AX)(R8*1)
 
 l94:
 l91:
-	ADDQ $0x00000080, R8
-	JMP  l73
+	LEAQ    128(R8), R10
+	CMPQ    R10, SI
+	JLE     l96
+	VMOVUPS Z1, K1, 64(AX)(R8*1)
+	JMP     l95
 
-l74:
+l96:
+	TESTB   DI, DI
+	JNE     l97
+	VMOVUPS Z1, 64(AX)(R8*1)
+	JMP     l98
+
+l97:
+	VMOVNTPS Z1, 64(AX)(R8*1)
+
+l98:
 l95:
+	ADDQ $0x00000080, R8
+	JMP  l76
+
+l77:
+l99:
 	LEAQ       (R8), R10
 	CMPQ       R10, SI
-	JGE        l96
+	JGE        l100
 	MOVQ       ahead+64(FP), R10
 	TESTQ      R10, R10
-	JEQ        l97
+	JEQ        l101
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)(R8*1)
 
-l97:
+l101:
 	MOVQ         DX, R10
 	MOVQ         BX, R11
 	CMPQ         (R11), $0x00
-	JEQ          l98
+	JEQ          l102
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSS 8(R10), Z12
@@ -1475,27 +2091,28 @@ l97:
 	VMULPS       (R13), Z12, Z0
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l102
+	JEQ          l105
 
-l101:
+l104:
 	VBROADCASTSS 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
 	VFMADD231PS  (R13), Z12, Z0
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l101
+	JNE          l104
+
+l105:
+	JMP l103
 
 l102:
-	JMP l99
-
-l98:
 	ADDQ   $0x08, R11
 	VPXORD Z0, Z0, Z0
 
-l99:
+l103:
+l106:
 	CMPQ         (R11), $0x00
-	JEQ          l100
+	JEQ          l107
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSS 8(R10), Z12
@@ -1506,9 +2123,9 @@ l99:
 	VMULPS       64(R13), Z12, Z17
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l104
+	JEQ          l109
 
-l103:
+l108:
 	VBROADCASTSS 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -1517,15 +2134,15 @@ l103:
 	VFMADD231PS  64(R13), Z12, Z17
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l103
+	JNE          l108
 
-l104:
+l109:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l106
+	JEQ   l111
 
-l105:
+l110:
 	VBROADCASTSS 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -1534,15 +2151,15 @@ l105:
 	VFMADD231PS  Z14, Z12, Z0
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l105
+	JNE          l110
 
-l106:
+l111:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l108
+	JEQ   l113
 
-l107:
+l112:
 	VBROADCASTSS 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -1551,39 +2168,39 @@ l107:
 	VFMADD231PS  Z14, Z12, Z0
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l107
-
-l108:
-	JMP l99
-
-l100:
-	TESTQ   R8, R8
-	JGE     l110
-	VMOVUPS Z0, K2, (AX)(R8*1)
-	JMP     l109
-
-l110:
-	LEAQ    64(R8), R10
-	CMPQ    R10, SI
-	JLE     l111
-	VMOVUPS Z0, K1, (AX)(R8*1)
-	JMP     l109
-
-l111:
-	TESTB   DI, DI
-	JNE     l112
-	VMOVUPS Z0, (AX)(R8*1)
-	JMP     l113
-
-l112:
-	VMOVNTPS Z0, (AX)(R8*1)
+	JNE          l112
 
 l113:
-l109:
-	ADDQ $0x00000040, R8
-	JMP  l95
+	JMP l106
 
-l96:
+l107:
+	TESTQ   R8, R8
+	JGE     l115
+	VMOVUPS Z0, K2, (AX)(R8*1)
+	JMP     l114
+
+l115:
+	LEAQ    64(R8), R10
+	CMPQ    R10, SI
+	JLE     l116
+	VMOVUPS Z0, K1, (AX)(R8*1)
+	JMP     l114
+
+l116:
+	TESTB   DI, DI
+	JNE     l117
+	VMOVUPS Z0, (AX)(R8*1)
+	JMP     l118
+
+l117:
+	VMOVNTPS Z0, (AX)(R8*1)
+
+l118:
+l114:
+	ADDQ $0x00000040, R8
+	JMP  l99
+
+l100:
 	MOVQ  dstPitch+16(FP), R8
 	ADDQ  R8, AX
 	MOVQ  srcPitch+24(FP), R8
@@ -1600,7 +2217,7 @@ done:
 
 // func rowsAVX2F64(dst *byte, src *byte, dstPitch int64, srcPitch int64, rows int64, bytes int64, terms *byte, runs *int64, ahead int64, stream bool)
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·rowsAVX2F64(SB), NOSPLIT, $0-73
+TEXT ·rowsAVX2F64(SB), $7744-73
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ terms+48(FP), DX
@@ -1608,107 +2225,240 @@ TEXT ·rowsAVX2F64(SB), NOSPLIT, $0-73
 	MOVQ bytes+40(FP), SI
 	MOVB stream+72(FP), DI
 	MOVQ rows+32(FP), R9
+	LEAQ 127(SP), R10
+	ANDQ $-64, R10
 
 row:
-	MOVQ    AX, R10
-	ANDQ    $0x1f, R10
-	MOVQ    R10, R8
+	MOVQ    AX, R11
+	ANDQ    $0x1f, R11
+	MOVQ    R11, R8
 	NEGQ    R8
-	LEAQ    (R10)(SI*1), R11
-	MOVQ    R11, R12
-	ANDQ    $0x1f, R12
-	MOVQ    $0x00000020, R13
-	CMPQ    R11, R13
-	CMOVQGT R13, R11
+	LEAQ    (R11)(SI*1), R12
+	MOVQ    R12, R13
+	ANDQ    $0x1f, R13
+	MOVQ    $0x00000020, R14
+	CMPQ    R12, R14
+	CMOVQGT R14, R12
+	LEAQ    edge<>+0(SB), R14
+	SUBQ    R13, R14
+	VMOVDQU 32(R14), Y0
 	LEAQ    edge<>+0(SB), R13
 	SUBQ    R12, R13
-	VMOVDQU 32(R13), Y13
+	VMOVDQU 32(R13), Y1
 	LEAQ    edge<>+0(SB), R12
 	SUBQ    R11, R12
-	VMOVDQU 32(R12), Y14
-	LEAQ    edge<>+0(SB), R11
-	SUBQ    R10, R11
-	VMOVDQU 32(R11), Y15
-	VANDNPS Y14, Y15, Y14
+	VMOVDQU 32(R12), Y2
+	VANDNPS Y1, Y2, Y1
+	VMOVAPS Y0, -64(R10)
+	VMOVAPS Y1, -32(R10)
 
 l1:
-	LEAQ       352(R8), R10
-	CMPQ       R10, SI
+	LEAQ       352(R8), R11
+	CMPQ       R11, SI
 	JGE        l2
-	MOVQ       ahead+64(FP), R10
-	TESTQ      R10, R10
+	MOVQ       ahead+64(FP), R11
+	TESTQ      R11, R11
 	JEQ        l3
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)(R8*1)
-	PREFETCHT0 64(R10)(R8*1)
-	PREFETCHT0 128(R10)(R8*1)
-	PREFETCHT0 192(R10)(R8*1)
-	PREFETCHT0 256(R10)(R8*1)
-	PREFETCHT0 320(R10)(R8*1)
+	ADDQ       CX, R11
+	PREFETCHT0 (R11)(R8*1)
+	PREFETCHT0 64(R11)(R8*1)
+	PREFETCHT0 128(R11)(R8*1)
+	PREFETCHT0 192(R11)(R8*1)
+	PREFETCHT0 256(R11)(R8*1)
+	PREFETCHT0 320(R11)(R8*1)
 
 l3:
-	MOVQ         DX, R10
-	MOVQ         BX, R11
-	MOVQ         (R11), R12
-	ADDQ         $0x08, R11
-	VBROADCASTSD 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VMULPD       (R11), Y12, Y0
-	VMULPD       32(R11), Y12, Y1
-	VMULPD       64(R11), Y12, Y2
-	VMULPD       96(R11), Y12, Y3
-	VMULPD       128(R11), Y12, Y4
-	VMULPD       160(R11), Y12, Y5
-	VMULPD       192(R11), Y12, Y6
-	VMULPD       224(R11), Y12, Y7
-	VMULPD       256(R11), Y12, Y8
-	VMULPD       288(R11), Y12, Y9
-	VMULPD       320(R11), Y12, Y10
-	VMULPD       352(R11), Y12, Y11
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JEQ          l8
+	MOVQ DX, R11
+	MOVQ BX, R12
+	MOVQ R10, R13
+
+l4:
+	CMPQ         (R12), $0x00
+	JEQ          l5
+	MOVQ         (R12), R14
+	ADDQ         $0x08, R12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VMULPD       -32(R15), Y12, Y0
+	VMULPD       (R15), Y12, Y1
+	VMULPD       32(R15), Y12, Y2
+	VMULPD       64(R15), Y12, Y3
+	VMULPD       96(R15), Y12, Y4
+	VMULPD       128(R15), Y12, Y5
+	VMULPD       160(R15), Y12, Y6
+	VMULPD       192(R15), Y12, Y7
+	VMULPD       224(R15), Y12, Y8
+	VMULPD       256(R15), Y12, Y9
+	VMULPD       288(R15), Y12, Y10
+	VMULPD       320(R15), Y12, Y11
+	VMULPD       352(R15), Y12, Y13
+	VMULPD       384(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JEQ          l7
+
+l6:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VFMADD231PD  -32(R15), Y12, Y0
+	VFMADD231PD  (R15), Y12, Y1
+	VFMADD231PD  32(R15), Y12, Y2
+	VFMADD231PD  64(R15), Y12, Y3
+	VFMADD231PD  96(R15), Y12, Y4
+	VFMADD231PD  128(R15), Y12, Y5
+	VFMADD231PD  160(R15), Y12, Y6
+	VFMADD231PD  192(R15), Y12, Y7
+	VFMADD231PD  224(R15), Y12, Y8
+	VFMADD231PD  256(R15), Y12, Y9
+	VFMADD231PD  288(R15), Y12, Y10
+	VFMADD231PD  320(R15), Y12, Y11
+	VFMADD231PD  352(R15), Y12, Y13
+	VFMADD231PD  384(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JNE          l6
 
 l7:
-	VBROADCASTSD 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VFMADD231PD  (R11), Y12, Y0
-	VFMADD231PD  32(R11), Y12, Y1
-	VFMADD231PD  64(R11), Y12, Y2
-	VFMADD231PD  96(R11), Y12, Y3
-	VFMADD231PD  128(R11), Y12, Y4
-	VFMADD231PD  160(R11), Y12, Y5
-	VFMADD231PD  192(R11), Y12, Y6
-	VFMADD231PD  224(R11), Y12, Y7
-	VFMADD231PD  256(R11), Y12, Y8
-	VFMADD231PD  288(R11), Y12, Y9
-	VFMADD231PD  320(R11), Y12, Y10
-	VFMADD231PD  352(R11), Y12, Y11
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JNE          l7
+	VMOVAPS Y0, (R13)
+	VMOVAPS Y1, 32(R13)
+	VMOVAPS Y2, 64(R13)
+	VMOVAPS Y3, 96(R13)
+	VMOVAPS Y4, 128(R13)
+	VMOVAPS Y5, 160(R13)
+	VMOVAPS Y6, 192(R13)
+	VMOVAPS Y7, 224(R13)
+	VMOVAPS Y8, 256(R13)
+	VMOVAPS Y9, 288(R13)
+	VMOVAPS Y10, 320(R13)
+	VMOVAPS Y11, 352(R13)
+	VMOVAPS Y13, 384(R13)
+	VMOVAPS Y14, 416(R13)
+	ADDQ    $0x000001c0, R13
+	JMP     l4
 
-l8:
-	TESTQ      R8, R8
-	JGE        l10
-	VMASKMOVPS Y0, Y14, (AX)(R8*1)
-	JMP        l9
+l5:
+	ADDQ         $0x08, R12
+	CMPQ         (R12), $0x00
+	JEQ          l8
+	MOVQ         (R12), R13
+	ADDQ         $0x08, R12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VMULPD       (R14), Y12, Y0
+	VMULPD       32(R14), Y12, Y1
+	VMULPD       64(R14), Y12, Y2
+	VMULPD       96(R14), Y12, Y3
+	VMULPD       128(R14), Y12, Y4
+	VMULPD       160(R14), Y12, Y5
+	VMULPD       192(R14), Y12, Y6
+	VMULPD       224(R14), Y12, Y7
+	VMULPD       256(R14), Y12, Y8
+	VMULPD       288(R14), Y12, Y9
+	VMULPD       320(R14), Y12, Y10
+	VMULPD       352(R14), Y12, Y11
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JEQ          l11
 
 l10:
-	TESTB   DI, DI
-	JNE     l11
-	VMOVUPS Y0, (AX)(R8*1)
-	JMP     l12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VFMADD231PD  (R14), Y12, Y0
+	VFMADD231PD  32(R14), Y12, Y1
+	VFMADD231PD  64(R14), Y12, Y2
+	VFMADD231PD  96(R14), Y12, Y3
+	VFMADD231PD  128(R14), Y12, Y4
+	VFMADD231PD  160(R14), Y12, Y5
+	VFMADD231PD  192(R14), Y12, Y6
+	VFMADD231PD  224(R14), Y12, Y7
+	VFMADD231PD  256(R14), Y12, Y8
+	VFMADD231PD  288(R14), Y12, Y9
+	VFMADD231PD  320(R14), Y12, Y10
+	VFMADD231PD  352(R14), Y12, Y11
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l10
 
 l11:
-	VMOVNTPS Y0, (AX)(R8*1)
+	JMP l9
+
+l8:
+	ADDQ   $0x08, R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+
+l9:
+	MOVQ  (R12), R13
+	ADDQ  $0x08, R12
+	TESTQ R13, R13
+	JEQ   l13
 
 l12:
-l9:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (R10), R12
+	ADDQ         (R11), R12
+	VFMADD231PD  (R12), Y12, Y0
+	VFMADD231PD  32(R12), Y12, Y1
+	VFMADD231PD  64(R12), Y12, Y2
+	VFMADD231PD  96(R12), Y12, Y3
+	VFMADD231PD  128(R12), Y12, Y4
+	VFMADD231PD  160(R12), Y12, Y5
+	VFMADD231PD  192(R12), Y12, Y6
+	VFMADD231PD  224(R12), Y12, Y7
+	VFMADD231PD  256(R12), Y12, Y8
+	VFMADD231PD  288(R12), Y12, Y9
+	VFMADD231PD  320(R12), Y12, Y10
+	VFMADD231PD  352(R12), Y12, Y11
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l12
+
+l13:
+	TESTQ      R8, R8
+	JGE        l15
+	VMOVAPS    -32(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
+	JMP        l14
+
+l15:
 	TESTB   DI, DI
-	JNE     l13
+	JNE     l16
+	VMOVUPS Y0, (AX)(R8*1)
+	JMP     l17
+
+l16:
+	LEAQ     (AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l18
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l18
+	VMOVNTPS Y0, (AX)(R8*1)
+	JMP      l19
+
+l18:
+	VMOVUPS Y0, (AX)(R8*1)
+
+l19:
+l17:
+l14:
+	TESTB   DI, DI
+	JNE     l20
 	VMOVUPS Y1, 32(AX)(R8*1)
 	VMOVUPS Y2, 64(AX)(R8*1)
 	VMOVUPS Y3, 96(AX)(R8*1)
@@ -1719,10 +2469,23 @@ l9:
 	VMOVUPS Y8, 256(AX)(R8*1)
 	VMOVUPS Y9, 288(AX)(R8*1)
 	VMOVUPS Y10, 320(AX)(R8*1)
-	JMP     l14
+	JMP     l21
 
-l13:
+l20:
+	LEAQ     32(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l22
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l22
 	VMOVNTPS Y1, 32(AX)(R8*1)
+	JMP      l23
+
+l22:
+	VMOVUPS Y1, 32(AX)(R8*1)
+
+l23:
 	VMOVNTPS Y2, 64(AX)(R8*1)
 	VMOVNTPS Y3, 96(AX)(R8*1)
 	VMOVNTPS Y4, 128(AX)(R8*1)
@@ -1731,179 +2494,205 @@ l13:
 	VMOVNTPS Y7, 224(AX)(R8*1)
 	VMOVNTPS Y8, 256(AX)(R8*1)
 	VMOVNTPS Y9, 288(AX)(R8*1)
+	LEAQ     320(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l24
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l24
 	VMOVNTPS Y10, 320(AX)(R8*1)
+	JMP      l25
 
-l14:
-	LEAQ       384(R8), R10
-	CMPQ       R10, SI
-	JLE        l16
-	VMASKMOVPS Y11, Y13, 352(AX)(R8*1)
-	JMP        l15
+l24:
+	VMOVUPS Y10, 320(AX)(R8*1)
 
-l16:
+l25:
+l21:
+	LEAQ       384(R8), R11
+	CMPQ       R11, SI
+	JLE        l27
+	VMOVAPS    -64(R10), Y12
+	VMASKMOVPS Y11, Y12, 352(AX)(R8*1)
+	JMP        l26
+
+l27:
 	TESTB   DI, DI
-	JNE     l17
+	JNE     l28
 	VMOVUPS Y11, 352(AX)(R8*1)
-	JMP     l18
+	JMP     l29
 
-l17:
+l28:
+	LEAQ     352(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l30
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l30
 	VMOVNTPS Y11, 352(AX)(R8*1)
+	JMP      l31
 
-l18:
-l15:
+l30:
+	VMOVUPS Y11, 352(AX)(R8*1)
+
+l31:
+l29:
+l26:
 	ADDQ $0x00000180, R8
 	JMP  l1
 
 l2:
-l19:
-	LEAQ       224(R8), R10
-	CMPQ       R10, SI
-	JGE        l20
-	MOVQ       ahead+64(FP), R10
-	TESTQ      R10, R10
-	JEQ        l21
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)(R8*1)
-	PREFETCHT0 64(R10)(R8*1)
-	PREFETCHT0 128(R10)(R8*1)
-	PREFETCHT0 192(R10)(R8*1)
-
-l21:
-	MOVQ         DX, R10
-	MOVQ         BX, R11
-	MOVQ         (R11), R12
-	ADDQ         $0x08, R11
-	VBROADCASTSD 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VMULPD       (R11), Y12, Y0
-	VMULPD       32(R11), Y12, Y1
-	VMULPD       64(R11), Y12, Y2
-	VMULPD       96(R11), Y12, Y3
-	VMULPD       128(R11), Y12, Y4
-	VMULPD       160(R11), Y12, Y5
-	VMULPD       192(R11), Y12, Y6
-	VMULPD       224(R11), Y12, Y7
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JEQ          l26
-
-l25:
-	VBROADCASTSD 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VFMADD231PD  (R11), Y12, Y0
-	VFMADD231PD  32(R11), Y12, Y1
-	VFMADD231PD  64(R11), Y12, Y2
-	VFMADD231PD  96(R11), Y12, Y3
-	VFMADD231PD  128(R11), Y12, Y4
-	VFMADD231PD  160(R11), Y12, Y5
-	VFMADD231PD  192(R11), Y12, Y6
-	VFMADD231PD  224(R11), Y12, Y7
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JNE          l25
-
-l26:
-	TESTQ      R8, R8
-	JGE        l28
-	VMASKMOVPS Y0, Y14, (AX)(R8*1)
-	JMP        l27
-
-l28:
-	TESTB   DI, DI
-	JNE     l29
-	VMOVUPS Y0, (AX)(R8*1)
-	JMP     l30
-
-l29:
-	VMOVNTPS Y0, (AX)(R8*1)
-
-l30:
-l27:
-	TESTB   DI, DI
-	JNE     l31
-	VMOVUPS Y1, 32(AX)(R8*1)
-	VMOVUPS Y2, 64(AX)(R8*1)
-	VMOVUPS Y3, 96(AX)(R8*1)
-	VMOVUPS Y4, 128(AX)(R8*1)
-	VMOVUPS Y5, 160(AX)(R8*1)
-	VMOVUPS Y6, 192(AX)(R8*1)
-	JMP     l32
-
-l31:
-	VMOVNTPS Y1, 32(AX)(R8*1)
-	VMOVNTPS Y2, 64(AX)(R8*1)
-	VMOVNTPS Y3, 96(AX)(R8*1)
-	VMOVNTPS Y4, 128(AX)(R8*1)
-	VMOVNTPS Y5, 160(AX)(R8*1)
-	VMOVNTPS Y6, 192(AX)(R8*1)
-
 l32:
-	LEAQ       256(R8), R10
-	CMPQ       R10, SI
-	JLE        l34
-	VMASKMOVPS Y7, Y13, 224(AX)(R8*1)
-	JMP        l33
+	LEAQ       224(R8), R11
+	CMPQ       R11, SI
+	JGE        l33
+	MOVQ       ahead+64(FP), R11
+	TESTQ      R11, R11
+	JEQ        l34
+	ADDQ       CX, R11
+	PREFETCHT0 (R11)(R8*1)
+	PREFETCHT0 64(R11)(R8*1)
+	PREFETCHT0 128(R11)(R8*1)
+	PREFETCHT0 192(R11)(R8*1)
 
 l34:
-	TESTB   DI, DI
-	JNE     l35
-	VMOVUPS Y7, 224(AX)(R8*1)
-	JMP     l36
+	MOVQ DX, R11
+	MOVQ BX, R12
+	MOVQ R10, R13
 
 l35:
-	VMOVNTPS Y7, 224(AX)(R8*1)
+	CMPQ         (R12), $0x00
+	JEQ          l36
+	MOVQ         (R12), R14
+	ADDQ         $0x08, R12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VMULPD       -32(R15), Y12, Y0
+	VMULPD       (R15), Y12, Y1
+	VMULPD       32(R15), Y12, Y2
+	VMULPD       64(R15), Y12, Y3
+	VMULPD       96(R15), Y12, Y4
+	VMULPD       128(R15), Y12, Y5
+	VMULPD       160(R15), Y12, Y6
+	VMULPD       192(R15), Y12, Y7
+	VMULPD       224(R15), Y12, Y13
+	VMULPD       256(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JEQ          l38
+
+l37:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VFMADD231PD  -32(R15), Y12, Y0
+	VFMADD231PD  (R15), Y12, Y1
+	VFMADD231PD  32(R15), Y12, Y2
+	VFMADD231PD  64(R15), Y12, Y3
+	VFMADD231PD  96(R15), Y12, Y4
+	VFMADD231PD  128(R15), Y12, Y5
+	VFMADD231PD  160(R15), Y12, Y6
+	VFMADD231PD  192(R15), Y12, Y7
+	VFMADD231PD  224(R15), Y12, Y13
+	VFMADD231PD  256(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JNE          l37
+
+l38:
+	VMOVAPS Y0, (R13)
+	VMOVAPS Y1, 32(R13)
+	VMOVAPS Y2, 64(R13)
+	VMOVAPS Y3, 96(R13)
+	VMOVAPS Y4, 128(R13)
+	VMOVAPS Y5, 160(R13)
+	VMOVAPS Y6, 192(R13)
+	VMOVAPS Y7, 224(R13)
+	VMOVAPS Y13, 256(R13)
+	VMOVAPS Y14, 288(R13)
+	ADDQ    $0x000001c0, R13
+	JMP     l35
 
 l36:
-l33:
-	ADDQ $0x00000100, R8
-	JMP  l19
+	ADDQ         $0x08, R12
+	CMPQ         (R12), $0x00
+	JEQ          l39
+	MOVQ         (R12), R13
+	ADDQ         $0x08, R12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VMULPD       (R14), Y12, Y0
+	VMULPD       32(R14), Y12, Y1
+	VMULPD       64(R14), Y12, Y2
+	VMULPD       96(R14), Y12, Y3
+	VMULPD       128(R14), Y12, Y4
+	VMULPD       160(R14), Y12, Y5
+	VMULPD       192(R14), Y12, Y6
+	VMULPD       224(R14), Y12, Y7
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JEQ          l42
 
-l20:
-l37:
-	LEAQ       96(R8), R10
-	CMPQ       R10, SI
-	JGE        l38
-	MOVQ       ahead+64(FP), R10
-	TESTQ      R10, R10
-	JEQ        l39
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)(R8*1)
-	PREFETCHT0 64(R10)(R8*1)
+l41:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VFMADD231PD  (R14), Y12, Y0
+	VFMADD231PD  32(R14), Y12, Y1
+	VFMADD231PD  64(R14), Y12, Y2
+	VFMADD231PD  96(R14), Y12, Y3
+	VFMADD231PD  128(R14), Y12, Y4
+	VFMADD231PD  160(R14), Y12, Y5
+	VFMADD231PD  192(R14), Y12, Y6
+	VFMADD231PD  224(R14), Y12, Y7
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l41
+
+l42:
+	JMP l40
 
 l39:
-	MOVQ         DX, R10
-	MOVQ         BX, R11
-	MOVQ         (R11), R12
-	ADDQ         $0x08, R11
-	VBROADCASTSD 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VMULPD       (R11), Y12, Y0
-	VMULPD       32(R11), Y12, Y1
-	VMULPD       64(R11), Y12, Y2
-	VMULPD       96(R11), Y12, Y3
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JEQ          l44
+	ADDQ   $0x08, R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+
+l40:
+	MOVQ  (R12), R13
+	ADDQ  $0x08, R12
+	TESTQ R13, R13
+	JEQ   l44
 
 l43:
-	VBROADCASTSD 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VFMADD231PD  (R11), Y12, Y0
-	VFMADD231PD  32(R11), Y12, Y1
-	VFMADD231PD  64(R11), Y12, Y2
-	VFMADD231PD  96(R11), Y12, Y3
-	ADDQ         $0x10, R10
-	DECQ         R12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (R10), R12
+	ADDQ         (R11), R12
+	VFMADD231PD  (R12), Y12, Y0
+	VFMADD231PD  32(R12), Y12, Y1
+	VFMADD231PD  64(R12), Y12, Y2
+	VFMADD231PD  96(R12), Y12, Y3
+	VFMADD231PD  128(R12), Y12, Y4
+	VFMADD231PD  160(R12), Y12, Y5
+	VFMADD231PD  192(R12), Y12, Y6
+	VFMADD231PD  224(R12), Y12, Y7
+	ADDQ         $0x10, R11
+	DECQ         R13
 	JNE          l43
 
 l44:
 	TESTQ      R8, R8
 	JGE        l46
-	VMASKMOVPS Y0, Y14, (AX)(R8*1)
+	VMOVAPS    -32(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
 	JMP        l45
 
 l46:
@@ -1913,174 +2702,614 @@ l46:
 	JMP     l48
 
 l47:
+	LEAQ     (AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l49
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l49
 	VMOVNTPS Y0, (AX)(R8*1)
+	JMP      l50
 
+l49:
+	VMOVUPS Y0, (AX)(R8*1)
+
+l50:
 l48:
 l45:
 	TESTB   DI, DI
-	JNE     l49
+	JNE     l51
 	VMOVUPS Y1, 32(AX)(R8*1)
 	VMOVUPS Y2, 64(AX)(R8*1)
-	JMP     l50
-
-l49:
-	VMOVNTPS Y1, 32(AX)(R8*1)
-	VMOVNTPS Y2, 64(AX)(R8*1)
-
-l50:
-	LEAQ       128(R8), R10
-	CMPQ       R10, SI
-	JLE        l52
-	VMASKMOVPS Y3, Y13, 96(AX)(R8*1)
-	JMP        l51
-
-l52:
-	TESTB   DI, DI
-	JNE     l53
 	VMOVUPS Y3, 96(AX)(R8*1)
-	JMP     l54
+	VMOVUPS Y4, 128(AX)(R8*1)
+	VMOVUPS Y5, 160(AX)(R8*1)
+	VMOVUPS Y6, 192(AX)(R8*1)
+	JMP     l52
+
+l51:
+	LEAQ     32(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l53
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l53
+	VMOVNTPS Y1, 32(AX)(R8*1)
+	JMP      l54
 
 l53:
-	VMOVNTPS Y3, 96(AX)(R8*1)
+	VMOVUPS Y1, 32(AX)(R8*1)
 
 l54:
-l51:
-	ADDQ $0x00000080, R8
-	JMP  l37
+	VMOVNTPS Y2, 64(AX)(R8*1)
+	VMOVNTPS Y3, 96(AX)(R8*1)
+	VMOVNTPS Y4, 128(AX)(R8*1)
+	VMOVNTPS Y5, 160(AX)(R8*1)
+	LEAQ     192(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l55
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l55
+	VMOVNTPS Y6, 192(AX)(R8*1)
+	JMP      l56
 
-l38:
 l55:
-	LEAQ       32(R8), R10
-	CMPQ       R10, SI
-	JGE        l56
-	MOVQ       ahead+64(FP), R10
-	TESTQ      R10, R10
-	JEQ        l57
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)(R8*1)
-
-l57:
-	MOVQ         DX, R10
-	MOVQ         BX, R11
-	MOVQ         (R11), R12
-	ADDQ         $0x08, R11
-	VBROADCASTSD 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VMULPD       (R11), Y12, Y0
-	VMULPD       32(R11), Y12, Y1
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JEQ          l62
-
-l61:
-	VBROADCASTSD 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VFMADD231PD  (R11), Y12, Y0
-	VFMADD231PD  32(R11), Y12, Y1
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JNE          l61
-
-l62:
-	TESTQ      R8, R8
-	JGE        l64
-	VMASKMOVPS Y0, Y14, (AX)(R8*1)
-	JMP        l63
-
-l64:
-	TESTB   DI, DI
-	JNE     l65
-	VMOVUPS Y0, (AX)(R8*1)
-	JMP     l66
-
-l65:
-	VMOVNTPS Y0, (AX)(R8*1)
-
-l66:
-l63:
-	LEAQ       64(R8), R10
-	CMPQ       R10, SI
-	JLE        l68
-	VMASKMOVPS Y1, Y13, 32(AX)(R8*1)
-	JMP        l67
-
-l68:
-	TESTB   DI, DI
-	JNE     l69
-	VMOVUPS Y1, 32(AX)(R8*1)
-	JMP     l70
-
-l69:
-	VMOVNTPS Y1, 32(AX)(R8*1)
-
-l70:
-l67:
-	ADDQ $0x00000040, R8
-	JMP  l55
+	VMOVUPS Y6, 192(AX)(R8*1)
 
 l56:
-l71:
-	LEAQ       (R8), R10
-	CMPQ       R10, SI
-	JGE        l72
-	MOVQ       ahead+64(FP), R10
-	TESTQ      R10, R10
-	JEQ        l73
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)(R8*1)
+l52:
+	LEAQ       256(R8), R11
+	CMPQ       R11, SI
+	JLE        l58
+	VMOVAPS    -64(R10), Y12
+	VMASKMOVPS Y7, Y12, 224(AX)(R8*1)
+	JMP        l57
+
+l58:
+	TESTB   DI, DI
+	JNE     l59
+	VMOVUPS Y7, 224(AX)(R8*1)
+	JMP     l60
+
+l59:
+	LEAQ     224(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l61
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l61
+	VMOVNTPS Y7, 224(AX)(R8*1)
+	JMP      l62
+
+l61:
+	VMOVUPS Y7, 224(AX)(R8*1)
+
+l62:
+l60:
+l57:
+	ADDQ $0x00000100, R8
+	JMP  l32
+
+l33:
+l63:
+	LEAQ       96(R8), R11
+	CMPQ       R11, SI
+	JGE        l64
+	MOVQ       ahead+64(FP), R11
+	TESTQ      R11, R11
+	JEQ        l65
+	ADDQ       CX, R11
+	PREFETCHT0 (R11)(R8*1)
+	PREFETCHT0 64(R11)(R8*1)
+
+l65:
+	MOVQ DX, R11
+	MOVQ BX, R12
+	MOVQ R10, R13
+
+l66:
+	CMPQ         (R12), $0x00
+	JEQ          l67
+	MOVQ         (R12), R14
+	ADDQ         $0x08, R12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VMULPD       -32(R15), Y12, Y0
+	VMULPD       (R15), Y12, Y1
+	VMULPD       32(R15), Y12, Y2
+	VMULPD       64(R15), Y12, Y3
+	VMULPD       96(R15), Y12, Y13
+	VMULPD       128(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JEQ          l69
+
+l68:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VFMADD231PD  -32(R15), Y12, Y0
+	VFMADD231PD  (R15), Y12, Y1
+	VFMADD231PD  32(R15), Y12, Y2
+	VFMADD231PD  64(R15), Y12, Y3
+	VFMADD231PD  96(R15), Y12, Y13
+	VFMADD231PD  128(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JNE          l68
+
+l69:
+	VMOVAPS Y0, (R13)
+	VMOVAPS Y1, 32(R13)
+	VMOVAPS Y2, 64(R13)
+	VMOVAPS Y3, 96(R13)
+	VMOVAPS Y13, 128(R13)
+	VMOVAPS Y14, 160(R13)
+	ADDQ    $0x000001c0, R13
+	JMP     l66
+
+l67:
+	ADDQ         $0x08, R12
+	CMPQ         (R12), $0x00
+	JEQ          l70
+	MOVQ         (R12), R13
+	ADDQ         $0x08, R12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VMULPD       (R14), Y12, Y0
+	VMULPD       32(R14), Y12, Y1
+	VMULPD       64(R14), Y12, Y2
+	VMULPD       96(R14), Y12, Y3
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JEQ          l73
+
+l72:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VFMADD231PD  (R14), Y12, Y0
+	VFMADD231PD  32(R14), Y12, Y1
+	VFMADD231PD  64(R14), Y12, Y2
+	VFMADD231PD  96(R14), Y12, Y3
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l72
 
 l73:
-	MOVQ         DX, R10
-	MOVQ         BX, R11
-	MOVQ         (R11), R12
-	ADDQ         $0x08, R11
-	VBROADCASTSD 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VMULPD       (R11), Y12, Y0
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JEQ          l78
+	JMP l71
+
+l70:
+	ADDQ   $0x08, R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+
+l71:
+	MOVQ  (R12), R13
+	ADDQ  $0x08, R12
+	TESTQ R13, R13
+	JEQ   l75
+
+l74:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (R10), R12
+	ADDQ         (R11), R12
+	VFMADD231PD  (R12), Y12, Y0
+	VFMADD231PD  32(R12), Y12, Y1
+	VFMADD231PD  64(R12), Y12, Y2
+	VFMADD231PD  96(R12), Y12, Y3
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l74
+
+l75:
+	TESTQ      R8, R8
+	JGE        l77
+	VMOVAPS    -32(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
+	JMP        l76
 
 l77:
-	VBROADCASTSD 8(R10), Y12
-	LEAQ         (CX)(R8*1), R11
-	ADDQ         (R10), R11
-	VFMADD231PD  (R11), Y12, Y0
-	ADDQ         $0x10, R10
-	DECQ         R12
-	JNE          l77
+	TESTB   DI, DI
+	JNE     l78
+	VMOVUPS Y0, (AX)(R8*1)
+	JMP     l79
 
 l78:
-	TESTQ      R8, R8
-	JGE        l80
-	VMASKMOVPS Y0, Y14, (AX)(R8*1)
-	JMP        l79
+	LEAQ     (AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l80
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l80
+	VMOVNTPS Y0, (AX)(R8*1)
+	JMP      l81
 
 l80:
-	LEAQ       32(R8), R10
-	CMPQ       R10, SI
-	JLE        l81
-	VMASKMOVPS Y0, Y13, (AX)(R8*1)
-	JMP        l79
+	VMOVUPS Y0, (AX)(R8*1)
 
 l81:
+l79:
+l76:
 	TESTB   DI, DI
 	JNE     l82
-	VMOVUPS Y0, (AX)(R8*1)
+	VMOVUPS Y1, 32(AX)(R8*1)
+	VMOVUPS Y2, 64(AX)(R8*1)
 	JMP     l83
 
 l82:
-	VMOVNTPS Y0, (AX)(R8*1)
+	LEAQ     32(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l84
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l84
+	VMOVNTPS Y1, 32(AX)(R8*1)
+	JMP      l85
 
+l84:
+	VMOVUPS Y1, 32(AX)(R8*1)
+
+l85:
+	LEAQ     64(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l86
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l86
+	VMOVNTPS Y2, 64(AX)(R8*1)
+	JMP      l87
+
+l86:
+	VMOVUPS Y2, 64(AX)(R8*1)
+
+l87:
 l83:
-l79:
-	ADDQ $0x00000020, R8
-	JMP  l71
+	LEAQ       128(R8), R11
+	CMPQ       R11, SI
+	JLE        l89
+	VMOVAPS    -64(R10), Y12
+	VMASKMOVPS Y3, Y12, 96(AX)(R8*1)
+	JMP        l88
 
-l72:
+l89:
+	TESTB   DI, DI
+	JNE     l90
+	VMOVUPS Y3, 96(AX)(R8*1)
+	JMP     l91
+
+l90:
+	LEAQ     96(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l92
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l92
+	VMOVNTPS Y3, 96(AX)(R8*1)
+	JMP      l93
+
+l92:
+	VMOVUPS Y3, 96(AX)(R8*1)
+
+l93:
+l91:
+l88:
+	ADDQ $0x00000080, R8
+	JMP  l63
+
+l64:
+l94:
+	LEAQ       32(R8), R11
+	CMPQ       R11, SI
+	JGE        l95
+	MOVQ       ahead+64(FP), R11
+	TESTQ      R11, R11
+	JEQ        l96
+	ADDQ       CX, R11
+	PREFETCHT0 (R11)(R8*1)
+
+l96:
+	MOVQ DX, R11
+	MOVQ BX, R12
+	MOVQ R10, R13
+
+l97:
+	CMPQ         (R12), $0x00
+	JEQ          l98
+	MOVQ         (R12), R14
+	ADDQ         $0x08, R12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VMULPD       -32(R15), Y12, Y0
+	VMULPD       (R15), Y12, Y1
+	VMULPD       32(R15), Y12, Y13
+	VMULPD       64(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JEQ          l100
+
+l99:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VFMADD231PD  -32(R15), Y12, Y0
+	VFMADD231PD  (R15), Y12, Y1
+	VFMADD231PD  32(R15), Y12, Y13
+	VFMADD231PD  64(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JNE          l99
+
+l100:
+	VMOVAPS Y0, (R13)
+	VMOVAPS Y1, 32(R13)
+	VMOVAPS Y13, 64(R13)
+	VMOVAPS Y14, 96(R13)
+	ADDQ    $0x000001c0, R13
+	JMP     l97
+
+l98:
+	ADDQ         $0x08, R12
+	CMPQ         (R12), $0x00
+	JEQ          l101
+	MOVQ         (R12), R13
+	ADDQ         $0x08, R12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VMULPD       (R14), Y12, Y0
+	VMULPD       32(R14), Y12, Y1
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JEQ          l104
+
+l103:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VFMADD231PD  (R14), Y12, Y0
+	VFMADD231PD  32(R14), Y12, Y1
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l103
+
+l104:
+	JMP l102
+
+l101:
+	ADDQ   $0x08, R12
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+
+l102:
+	MOVQ  (R12), R13
+	ADDQ  $0x08, R12
+	TESTQ R13, R13
+	JEQ   l106
+
+l105:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (R10), R12
+	ADDQ         (R11), R12
+	VFMADD231PD  (R12), Y12, Y0
+	VFMADD231PD  32(R12), Y12, Y1
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l105
+
+l106:
+	TESTQ      R8, R8
+	JGE        l108
+	VMOVAPS    -32(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
+	JMP        l107
+
+l108:
+	TESTB   DI, DI
+	JNE     l109
+	VMOVUPS Y0, (AX)(R8*1)
+	JMP     l110
+
+l109:
+	LEAQ     (AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l111
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l111
+	VMOVNTPS Y0, (AX)(R8*1)
+	JMP      l112
+
+l111:
+	VMOVUPS Y0, (AX)(R8*1)
+
+l112:
+l110:
+l107:
+	LEAQ       64(R8), R11
+	CMPQ       R11, SI
+	JLE        l114
+	VMOVAPS    -64(R10), Y12
+	VMASKMOVPS Y1, Y12, 32(AX)(R8*1)
+	JMP        l113
+
+l114:
+	TESTB   DI, DI
+	JNE     l115
+	VMOVUPS Y1, 32(AX)(R8*1)
+	JMP     l116
+
+l115:
+	LEAQ     32(AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l117
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l117
+	VMOVNTPS Y1, 32(AX)(R8*1)
+	JMP      l118
+
+l117:
+	VMOVUPS Y1, 32(AX)(R8*1)
+
+l118:
+l116:
+l113:
+	ADDQ $0x00000040, R8
+	JMP  l94
+
+l95:
+l119:
+	LEAQ       (R8), R11
+	CMPQ       R11, SI
+	JGE        l120
+	MOVQ       ahead+64(FP), R11
+	TESTQ      R11, R11
+	JEQ        l121
+	ADDQ       CX, R11
+	PREFETCHT0 (R11)(R8*1)
+
+l121:
+	MOVQ DX, R11
+	MOVQ BX, R12
+	MOVQ R10, R13
+
+l122:
+	CMPQ         (R12), $0x00
+	JEQ          l123
+	MOVQ         (R12), R14
+	ADDQ         $0x08, R12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VMULPD       -32(R15), Y12, Y0
+	VMULPD       (R15), Y12, Y13
+	VMULPD       32(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JEQ          l125
+
+l124:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R15
+	ADDQ         (R11), R15
+	VFMADD231PD  -32(R15), Y12, Y0
+	VFMADD231PD  (R15), Y12, Y13
+	VFMADD231PD  32(R15), Y12, Y14
+	ADDQ         $0x10, R11
+	DECQ         R14
+	JNE          l124
+
+l125:
+	VMOVAPS Y0, (R13)
+	VMOVAPS Y13, 32(R13)
+	VMOVAPS Y14, 64(R13)
+	ADDQ    $0x000001c0, R13
+	JMP     l122
+
+l123:
+	ADDQ         $0x08, R12
+	CMPQ         (R12), $0x00
+	JEQ          l126
+	MOVQ         (R12), R13
+	ADDQ         $0x08, R12
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VMULPD       (R14), Y12, Y0
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JEQ          l129
+
+l128:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (CX)(R8*1), R14
+	ADDQ         (R11), R14
+	VFMADD231PD  (R14), Y12, Y0
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l128
+
+l129:
+	JMP l127
+
+l126:
+	ADDQ   $0x08, R12
+	VXORPS Y0, Y0, Y0
+
+l127:
+	MOVQ  (R12), R13
+	ADDQ  $0x08, R12
+	TESTQ R13, R13
+	JEQ   l131
+
+l130:
+	VBROADCASTSD 8(R11), Y12
+	LEAQ         (R10), R12
+	ADDQ         (R11), R12
+	VFMADD231PD  (R12), Y12, Y0
+	ADDQ         $0x10, R11
+	DECQ         R13
+	JNE          l130
+
+l131:
+	TESTQ      R8, R8
+	JGE        l133
+	VMOVAPS    -32(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
+	JMP        l132
+
+l133:
+	LEAQ       32(R8), R11
+	CMPQ       R11, SI
+	JLE        l134
+	VMOVAPS    -64(R10), Y12
+	VMASKMOVPS Y0, Y12, (AX)(R8*1)
+	JMP        l132
+
+l134:
+	TESTB   DI, DI
+	JNE     l135
+	VMOVUPS Y0, (AX)(R8*1)
+	JMP     l136
+
+l135:
+	LEAQ     (AX)(R8*1), R11
+	ANDQ     $-64, R11
+	SUBQ     AX, R11
+	JLT      l137
+	ADDQ     $0x40, R11
+	CMPQ     R11, SI
+	JGT      l137
+	VMOVNTPS Y0, (AX)(R8*1)
+	JMP      l138
+
+l137:
+	VMOVUPS Y0, (AX)(R8*1)
+
+l138:
+l136:
+l132:
+	ADDQ $0x00000020, R8
+	JMP  l119
+
+l120:
 	MOVQ  dstPitch+16(FP), R8
 	ADDQ  R8, AX
 	MOVQ  srcPitch+24(FP), R8
@@ -2176,9 +3405,9 @@ l3:
 	VMULPD       704(R13), Z12, Z11
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l8
+	JEQ          l7
 
-l7:
+l6:
 	VBROADCASTSD 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -2196,9 +3425,9 @@ l7:
 	VFMADD231PD  704(R13), Z12, Z11
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l7
+	JNE          l6
 
-l8:
+l7:
 	JMP l5
 
 l4:
@@ -2217,8 +3446,9 @@ l4:
 	VPXORD Z11, Z11, Z11
 
 l5:
+l8:
 	CMPQ         (R11), $0x00
-	JEQ          l6
+	JEQ          l9
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSD 8(R10), Z12
@@ -2240,9 +3470,9 @@ l5:
 	VMULPD       768(R13), Z12, Z28
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l10
+	JEQ          l11
 
-l9:
+l10:
 	VBROADCASTSD 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -2262,15 +3492,15 @@ l9:
 	VFMADD231PD  768(R13), Z12, Z28
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l9
+	JNE          l10
 
-l10:
+l11:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l12
+	JEQ   l13
 
-l11:
+l12:
 	VBROADCASTSD 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -2312,15 +3542,15 @@ l11:
 	VFMADD231PD  Z14, Z12, Z11
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l11
+	JNE          l12
 
-l12:
+l13:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l14
+	JEQ   l15
 
-l13:
+l14:
 	VBROADCASTSD 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -2362,30 +3592,30 @@ l13:
 	VFMADD231PD  Z14, Z12, Z11
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l13
+	JNE          l14
 
-l14:
-	JMP l5
+l15:
+	JMP l8
 
-l6:
+l9:
 	TESTQ   R8, R8
-	JGE     l16
+	JGE     l17
 	VMOVUPS Z0, K2, (AX)(R8*1)
-	JMP     l15
-
-l16:
-	TESTB   DI, DI
-	JNE     l17
-	VMOVUPS Z0, (AX)(R8*1)
-	JMP     l18
+	JMP     l16
 
 l17:
-	VMOVNTPS Z0, (AX)(R8*1)
+	TESTB   DI, DI
+	JNE     l18
+	VMOVUPS Z0, (AX)(R8*1)
+	JMP     l19
 
 l18:
-l15:
+	VMOVNTPS Z0, (AX)(R8*1)
+
+l19:
+l16:
 	TESTB   DI, DI
-	JNE     l19
+	JNE     l20
 	VMOVUPS Z1, 64(AX)(R8*1)
 	VMOVUPS Z2, 128(AX)(R8*1)
 	VMOVUPS Z3, 192(AX)(R8*1)
@@ -2396,9 +3626,9 @@ l15:
 	VMOVUPS Z8, 512(AX)(R8*1)
 	VMOVUPS Z9, 576(AX)(R8*1)
 	VMOVUPS Z10, 640(AX)(R8*1)
-	JMP     l20
+	JMP     l21
 
-l19:
+l20:
 	VMOVNTPS Z1, 64(AX)(R8*1)
 	VMOVNTPS Z2, 128(AX)(R8*1)
 	VMOVNTPS Z3, 192(AX)(R8*1)
@@ -2410,35 +3640,35 @@ l19:
 	VMOVNTPS Z9, 576(AX)(R8*1)
 	VMOVNTPS Z10, 640(AX)(R8*1)
 
-l20:
+l21:
 	LEAQ    768(R8), R10
 	CMPQ    R10, SI
-	JLE     l22
+	JLE     l23
 	VMOVUPS Z11, K1, 704(AX)(R8*1)
-	JMP     l21
-
-l22:
-	TESTB   DI, DI
-	JNE     l23
-	VMOVUPS Z11, 704(AX)(R8*1)
-	JMP     l24
+	JMP     l22
 
 l23:
-	VMOVNTPS Z11, 704(AX)(R8*1)
+	TESTB   DI, DI
+	JNE     l24
+	VMOVUPS Z11, 704(AX)(R8*1)
+	JMP     l25
 
 l24:
-l21:
+	VMOVNTPS Z11, 704(AX)(R8*1)
+
+l25:
+l22:
 	ADDQ $0x00000300, R8
 	JMP  l1
 
 l2:
-l25:
+l26:
 	LEAQ       448(R8), R10
 	CMPQ       R10, SI
-	JGE        l26
+	JGE        l27
 	MOVQ       ahead+64(FP), R10
 	TESTQ      R10, R10
-	JEQ        l27
+	JEQ        l28
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)(R8*1)
 	PREFETCHT0 64(R10)(R8*1)
@@ -2449,11 +3679,11 @@ l25:
 	PREFETCHT0 384(R10)(R8*1)
 	PREFETCHT0 448(R10)(R8*1)
 
-l27:
+l28:
 	MOVQ         DX, R10
 	MOVQ         BX, R11
 	CMPQ         (R11), $0x00
-	JEQ          l28
+	JEQ          l29
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSD 8(R10), Z12
@@ -2488,9 +3718,9 @@ l31:
 	JNE          l31
 
 l32:
-	JMP l29
+	JMP l30
 
-l28:
+l29:
 	ADDQ   $0x08, R11
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
@@ -2501,9 +3731,10 @@ l28:
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
 
-l29:
+l30:
+l33:
 	CMPQ         (R11), $0x00
-	JEQ          l30
+	JEQ          l34
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSD 8(R10), Z12
@@ -2521,9 +3752,9 @@ l29:
 	VMULPD       512(R13), Z12, Z24
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l34
+	JEQ          l36
 
-l33:
+l35:
 	VBROADCASTSD 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -2539,15 +3770,15 @@ l33:
 	VFMADD231PD  512(R13), Z12, Z24
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l33
+	JNE          l35
 
-l34:
+l36:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l36
+	JEQ   l38
 
-l35:
+l37:
 	VBROADCASTSD 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -2577,15 +3808,15 @@ l35:
 	VFMADD231PD  Z14, Z12, Z7
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l35
+	JNE          l37
 
-l36:
+l38:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l38
+	JEQ   l40
 
-l37:
+l39:
 	VBROADCASTSD 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -2615,39 +3846,39 @@ l37:
 	VFMADD231PD  Z14, Z12, Z7
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l37
-
-l38:
-	JMP l29
-
-l30:
-	TESTQ   R8, R8
-	JGE     l40
-	VMOVUPS Z0, K2, (AX)(R8*1)
-	JMP     l39
+	JNE          l39
 
 l40:
-	TESTB   DI, DI
-	JNE     l41
-	VMOVUPS Z0, (AX)(R8*1)
-	JMP     l42
+	JMP l33
 
-l41:
-	VMOVNTPS Z0, (AX)(R8*1)
+l34:
+	TESTQ   R8, R8
+	JGE     l42
+	VMOVUPS Z0, K2, (AX)(R8*1)
+	JMP     l41
 
 l42:
-l39:
 	TESTB   DI, DI
 	JNE     l43
+	VMOVUPS Z0, (AX)(R8*1)
+	JMP     l44
+
+l43:
+	VMOVNTPS Z0, (AX)(R8*1)
+
+l44:
+l41:
+	TESTB   DI, DI
+	JNE     l45
 	VMOVUPS Z1, 64(AX)(R8*1)
 	VMOVUPS Z2, 128(AX)(R8*1)
 	VMOVUPS Z3, 192(AX)(R8*1)
 	VMOVUPS Z4, 256(AX)(R8*1)
 	VMOVUPS Z5, 320(AX)(R8*1)
 	VMOVUPS Z6, 384(AX)(R8*1)
-	JMP     l44
+	JMP     l46
 
-l43:
+l45:
 	VMOVNTPS Z1, 64(AX)(R8*1)
 	VMOVNTPS Z2, 128(AX)(R8*1)
 	VMOVNTPS Z3, 192(AX)(R8*1)
@@ -2655,46 +3886,46 @@ l43:
 	VMOVNTPS Z5, 320(AX)(R8*1)
 	VMOVNTPS Z6, 384(AX)(R8*1)
 
-l44:
+l46:
 	LEAQ    512(R8), R10
 	CMPQ    R10, SI
-	JLE     l46
+	JLE     l48
 	VMOVUPS Z7, K1, 448(AX)(R8*1)
-	JMP     l45
-
-l46:
-	TESTB   DI, DI
-	JNE     l47
-	VMOVUPS Z7, 448(AX)(R8*1)
-	JMP     l48
-
-l47:
-	VMOVNTPS Z7, 448(AX)(R8*1)
+	JMP     l47
 
 l48:
-l45:
-	ADDQ $0x00000200, R8
-	JMP  l25
+	TESTB   DI, DI
+	JNE     l49
+	VMOVUPS Z7, 448(AX)(R8*1)
+	JMP     l50
 
-l26:
 l49:
+	VMOVNTPS Z7, 448(AX)(R8*1)
+
+l50:
+l47:
+	ADDQ $0x00000200, R8
+	JMP  l26
+
+l27:
+l51:
 	LEAQ       192(R8), R10
 	CMPQ       R10, SI
-	JGE        l50
+	JGE        l52
 	MOVQ       ahead+64(FP), R10
 	TESTQ      R10, R10
-	JEQ        l51
+	JEQ        l53
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)(R8*1)
 	PREFETCHT0 64(R10)(R8*1)
 	PREFETCHT0 128(R10)(R8*1)
 	PREFETCHT0 192(R10)(R8*1)
 
-l51:
+l53:
 	MOVQ         DX, R10
 	MOVQ         BX, R11
 	CMPQ         (R11), $0x00
-	JEQ          l52
+	JEQ          l54
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSD 8(R10), Z12
@@ -2706,9 +3937,9 @@ l51:
 	VMULPD       192(R13), Z12, Z3
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l56
+	JEQ          l57
 
-l55:
+l56:
 	VBROADCASTSD 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -2718,21 +3949,22 @@ l55:
 	VFMADD231PD  192(R13), Z12, Z3
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l55
+	JNE          l56
 
-l56:
-	JMP l53
+l57:
+	JMP l55
 
-l52:
+l54:
 	ADDQ   $0x08, R11
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 
-l53:
+l55:
+l58:
 	CMPQ         (R11), $0x00
-	JEQ          l54
+	JEQ          l59
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSD 8(R10), Z12
@@ -2746,9 +3978,9 @@ l53:
 	VMULPD       256(R13), Z12, Z20
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l58
+	JEQ          l61
 
-l57:
+l60:
 	VBROADCASTSD 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -2760,15 +3992,15 @@ l57:
 	VFMADD231PD  256(R13), Z12, Z20
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l57
+	JNE          l60
 
-l58:
+l61:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l60
+	JEQ   l63
 
-l59:
+l62:
 	VBROADCASTSD 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -2786,15 +4018,15 @@ l59:
 	VFMADD231PD  Z14, Z12, Z3
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l59
+	JNE          l62
 
-l60:
+l63:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l62
+	JEQ   l65
 
-l61:
+l64:
 	VBROADCASTSD 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -2812,76 +4044,76 @@ l61:
 	VFMADD231PD  Z14, Z12, Z3
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l61
-
-l62:
-	JMP l53
-
-l54:
-	TESTQ   R8, R8
-	JGE     l64
-	VMOVUPS Z0, K2, (AX)(R8*1)
-	JMP     l63
-
-l64:
-	TESTB   DI, DI
-	JNE     l65
-	VMOVUPS Z0, (AX)(R8*1)
-	JMP     l66
+	JNE          l64
 
 l65:
-	VMOVNTPS Z0, (AX)(R8*1)
+	JMP l58
 
-l66:
-l63:
-	TESTB   DI, DI
-	JNE     l67
-	VMOVUPS Z1, 64(AX)(R8*1)
-	VMOVUPS Z2, 128(AX)(R8*1)
-	JMP     l68
+l59:
+	TESTQ   R8, R8
+	JGE     l67
+	VMOVUPS Z0, K2, (AX)(R8*1)
+	JMP     l66
 
 l67:
+	TESTB   DI, DI
+	JNE     l68
+	VMOVUPS Z0, (AX)(R8*1)
+	JMP     l69
+
+l68:
+	VMOVNTPS Z0, (AX)(R8*1)
+
+l69:
+l66:
+	TESTB   DI, DI
+	JNE     l70
+	VMOVUPS Z1, 64(AX)(R8*1)
+	VMOVUPS Z2, 128(AX)(R8*1)
+	JMP     l71
+
+l70:
 	VMOVNTPS Z1, 64(AX)(R8*1)
 	VMOVNTPS Z2, 128(AX)(R8*1)
 
-l68:
+l71:
 	LEAQ    256(R8), R10
 	CMPQ    R10, SI
-	JLE     l70
+	JLE     l73
 	VMOVUPS Z3, K1, 192(AX)(R8*1)
-	JMP     l69
-
-l70:
-	TESTB   DI, DI
-	JNE     l71
-	VMOVUPS Z3, 192(AX)(R8*1)
 	JMP     l72
 
-l71:
+l73:
+	TESTB   DI, DI
+	JNE     l74
+	VMOVUPS Z3, 192(AX)(R8*1)
+	JMP     l75
+
+l74:
 	VMOVNTPS Z3, 192(AX)(R8*1)
 
+l75:
 l72:
-l69:
 	ADDQ $0x00000100, R8
-	JMP  l49
+	JMP  l51
 
-l50:
-l73:
+l52:
+l76:
 	LEAQ       64(R8), R10
 	CMPQ       R10, SI
-	JGE        l74
+	JGE        l77
 	MOVQ       ahead+64(FP), R10
 	TESTQ      R10, R10
-	JEQ        l75
+	JEQ        l78
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)(R8*1)
 	PREFETCHT0 64(R10)(R8*1)
 
-l75:
+l78:
 	MOVQ         DX, R10
 	MOVQ         BX, R11
 	CMPQ         (R11), $0x00
-	JEQ          l76
+	JEQ          l79
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSD 8(R10), Z12
@@ -2891,9 +4123,9 @@ l75:
 	VMULPD       64(R13), Z12, Z1
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l80
+	JEQ          l82
 
-l79:
+l81:
 	VBROADCASTSD 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -2901,19 +4133,20 @@ l79:
 	VFMADD231PD  64(R13), Z12, Z1
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l79
+	JNE          l81
 
-l80:
-	JMP l77
+l82:
+	JMP l80
 
-l76:
+l79:
 	ADDQ   $0x08, R11
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 
-l77:
+l80:
+l83:
 	CMPQ         (R11), $0x00
-	JEQ          l78
+	JEQ          l84
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSD 8(R10), Z12
@@ -2925,9 +4158,9 @@ l77:
 	VMULPD       128(R13), Z12, Z18
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l82
+	JEQ          l86
 
-l81:
+l85:
 	VBROADCASTSD 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -2937,15 +4170,15 @@ l81:
 	VFMADD231PD  128(R13), Z12, Z18
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l81
+	JNE          l85
 
-l82:
+l86:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l84
+	JEQ   l88
 
-l83:
+l87:
 	VBROADCASTSD 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -2957,15 +4190,15 @@ l83:
 	VFMADD231PD  Z14, Z12, Z1
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l83
+	JNE          l87
 
-l84:
+l88:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l86
+	JEQ   l90
 
-l85:
+l89:
 	VBROADCASTSD 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -2977,64 +4210,64 @@ l85:
 	VFMADD231PD  Z14, Z12, Z1
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l85
-
-l86:
-	JMP l77
-
-l78:
-	TESTQ   R8, R8
-	JGE     l88
-	VMOVUPS Z0, K2, (AX)(R8*1)
-	JMP     l87
-
-l88:
-	TESTB   DI, DI
-	JNE     l89
-	VMOVUPS Z0, (AX)(R8*1)
-	JMP     l90
-
-l89:
-	VMOVNTPS Z0, (AX)(R8*1)
+	JNE          l89
 
 l90:
-l87:
-	LEAQ    128(R8), R10
-	CMPQ    R10, SI
-	JLE     l92
-	VMOVUPS Z1, K1, 64(AX)(R8*1)
+	JMP l83
+
+l84:
+	TESTQ   R8, R8
+	JGE     l92
+	VMOVUPS Z0, K2, (AX)(R8*1)
 	JMP     l91
 
 l92:
 	TESTB   DI, DI
 	JNE     l93
-	VMOVUPS Z1, 64(AX)(R8*1)
+	VMOVUPS Z0, (AX)(R8*1)
 	JMP     l94
 
 l93:
-	VMOVNTPS Z1, 64(AX)(R8*1)
+	VMOVNTPS Z0, (AX)(R8*1)
 
 l94:
 l91:
-	ADDQ $0x00000080, R8
-	JMP  l73
+	LEAQ    128(R8), R10
+	CMPQ    R10, SI
+	JLE     l96
+	VMOVUPS Z1, K1, 64(AX)(R8*1)
+	JMP     l95
 
-l74:
+l96:
+	TESTB   DI, DI
+	JNE     l97
+	VMOVUPS Z1, 64(AX)(R8*1)
+	JMP     l98
+
+l97:
+	VMOVNTPS Z1, 64(AX)(R8*1)
+
+l98:
 l95:
+	ADDQ $0x00000080, R8
+	JMP  l76
+
+l77:
+l99:
 	LEAQ       (R8), R10
 	CMPQ       R10, SI
-	JGE        l96
+	JGE        l100
 	MOVQ       ahead+64(FP), R10
 	TESTQ      R10, R10
-	JEQ        l97
+	JEQ        l101
 	ADDQ       CX, R10
 	PREFETCHT0 (R10)(R8*1)
 
-l97:
+l101:
 	MOVQ         DX, R10
 	MOVQ         BX, R11
 	CMPQ         (R11), $0x00
-	JEQ          l98
+	JEQ          l102
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSD 8(R10), Z12
@@ -3043,27 +4276,28 @@ l97:
 	VMULPD       (R13), Z12, Z0
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l102
+	JEQ          l105
 
-l101:
+l104:
 	VBROADCASTSD 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
 	VFMADD231PD  (R13), Z12, Z0
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l101
+	JNE          l104
+
+l105:
+	JMP l103
 
 l102:
-	JMP l99
-
-l98:
 	ADDQ   $0x08, R11
 	VPXORD Z0, Z0, Z0
 
-l99:
+l103:
+l106:
 	CMPQ         (R11), $0x00
-	JEQ          l100
+	JEQ          l107
 	MOVQ         (R11), R12
 	ADDQ         $0x08, R11
 	VBROADCASTSD 8(R10), Z12
@@ -3074,9 +4308,9 @@ l99:
 	VMULPD       64(R13), Z12, Z17
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JEQ          l104
+	JEQ          l109
 
-l103:
+l108:
 	VBROADCASTSD 8(R10), Z12
 	LEAQ         (CX)(R8*1), R13
 	ADDQ         (R10), R13
@@ -3085,15 +4319,15 @@ l103:
 	VFMADD231PD  64(R13), Z12, Z17
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l103
+	JNE          l108
 
-l104:
+l109:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l106
+	JEQ   l111
 
-l105:
+l110:
 	VBROADCASTSD 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -3102,15 +4336,15 @@ l105:
 	VFMADD231PD  Z14, Z12, Z0
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l105
+	JNE          l110
 
-l106:
+l111:
 	MOVQ  (R11), R12
 	ADDQ  $0x08, R11
 	TESTQ R12, R12
-	JEQ   l108
+	JEQ   l113
 
-l107:
+l112:
 	VBROADCASTSD 8(R10), Z12
 	VPBROADCASTD (R10), Z13
 	VPADDD       lanes<>+0(SB), Z13, Z13
@@ -3119,39 +4353,39 @@ l107:
 	VFMADD231PD  Z14, Z12, Z0
 	ADDQ         $0x10, R10
 	DECQ         R12
-	JNE          l107
-
-l108:
-	JMP l99
-
-l100:
-	TESTQ   R8, R8
-	JGE     l110
-	VMOVUPS Z0, K2, (AX)(R8*1)
-	JMP     l109
-
-l110:
-	LEAQ    64(R8), R10
-	CMPQ    R10, SI
-	JLE     l111
-	VMOVUPS Z0, K1, (AX)(R8*1)
-	JMP     l109
-
-l111:
-	TESTB   DI, DI
-	JNE     l112
-	VMOVUPS Z0, (AX)(R8*1)
-	JMP     l113
-
-l112:
-	VMOVNTPS Z0, (AX)(R8*1)
+	JNE          l112
 
 l113:
-l109:
-	ADDQ $0x00000040, R8
-	JMP  l95
+	JMP l106
 
-l96:
+l107:
+	TESTQ   R8, R8
+	JGE     l115
+	VMOVUPS Z0, K2, (AX)(R8*1)
+	JMP     l114
+
+l115:
+	LEAQ    64(R8), R10
+	CMPQ    R10, SI
+	JLE     l116
+	VMOVUPS Z0, K1, (AX)(R8*1)
+	JMP     l114
+
+l116:
+	TESTB   DI, DI
+	JNE     l117
+	VMOVUPS Z0, (AX)(R8*1)
+	JMP     l118
+
+l117:
+	VMOVNTPS Z0, (AX)(R8*1)
+
+l118:
+l114:
+	ADDQ $0x00000040, R8
+	JMP  l99
+
+l100:
 	MOVQ  dstPitch+16(FP), R8
 	ADDQ  R8, AX
 	MOVQ  srcPitch+24(FP), R8

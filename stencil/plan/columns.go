@@ -9,32 +9,37 @@ import (
 	"stencilbench/stencil"
 )
 
-// A Column is taps with no offset along X. A vector kernel sums them once, and shifts that sum in its registers for each use.
+// A Column is taps with no offset along X. A vector kernel sums them once, and shifts that sum for each use.
 type Column struct {
 	Taps []stencil.Tap
 	Uses []stencil.Tap // in order of X, their only offset
 }
 
-// Costs are in aligned loads. A column is summed a little beyond both ends of a block.
-const unalignedCost, columnCost, shiftCost = 1.6, 1.2, 0.85
-
-// Cost estimates the time for a cell.
-func (c Column) Cost() float64 {
-	return columnCost*float64(len(c.Taps)) + shiftCost*float64(len(c.Uses))
+// Costs are those of a vector kernel for a cell, in aligned loads.
+type Costs struct {
+	Unaligned     float64 // a load
+	Column, Shift float64 // keeping a column's sum, and using it
+	Farthest      int64   // shift, in cells
 }
 
-// LoadCost estimates the time to read each tap by itself.
-func LoadCost(taps []stencil.Tap) (cost float64) {
+// OfColumn estimates the time to sum a column and use it.
+func (k Costs) OfColumn(c Column) float64 {
+	const overhang = 1.2 // it is summed a little beyond both ends of a block
+	return overhang*float64(len(c.Taps)) + k.Column + k.Shift*float64(len(c.Uses))
+}
+
+// OfLoads estimates the time to read each tap by itself.
+func (k Costs) OfLoads(taps []stencil.Tap) (cost float64) {
 	for _, tap := range taps {
 		if cost++; tap.Offset[stencil.X] != 0 {
-			cost += unalignedCost - 1
+			cost += k.Unaligned - 1
 		}
 	}
 	return cost
 }
 
 // Columns splits a stencil into the columns that save time, and the other taps. The divisor is folded in.
-func Columns(s stencil.Stencil) (columns []Column, rest []stencil.Tap) {
+func Columns(s stencil.Stencil, k Costs) (columns []Column, rest []stencil.Tap) {
 	byX := map[int64][]stencil.Tap{}
 	for _, tap := range s.Taps {
 		if x := tap.Offset[stencil.X]; tap.Weight != 0 {
@@ -53,7 +58,8 @@ func Columns(s stencil.Stencil) (columns []Column, rest []stencil.Tap) {
 		sources[i] = append(sources[i], byX[x]...)
 	}
 	for i, c := range found {
-		if c.Taps != nil && c.Cost() < LoadCost(sources[i]) {
+		farthest := max(-c.Uses[0].Offset[stencil.X], c.Uses[len(c.Uses)-1].Offset[stencil.X])
+		if c.Taps != nil && farthest <= k.Farthest && k.OfColumn(c) < k.OfLoads(sources[i]) {
 			columns = append(columns, c)
 		} else {
 			rest = append(rest, stencil.Stencil{Taps: sources[i], Divisor: s.Divisor}.Terms()...)

@@ -54,10 +54,12 @@ func TestPlanExpandsToTheTaps(t *testing.T) {
 	})
 }
 
+var cheapShifts = Costs{Unaligned: 1.6, Shift: 0.85, Farthest: 4}
+
 func TestBuiltinsShareColumns(t *testing.T) {
 	for name, want := range map[string][2]int{"1dnc4": {1, 0}, "2d9": {1, 2}, "2df5": {0, 5}, "3d27": {1, 0}} {
 		s, _ := stencil.Lookup(name)
-		if columns, rest := Columns(s); [2]int{len(columns), len(rest)} != want {
+		if columns, rest := Columns(s, cheapShifts); [2]int{len(columns), len(rest)} != want {
 			t.Errorf("%s has the columns %v and the taps %v", name, columns, rest)
 		}
 	}
@@ -66,7 +68,7 @@ func TestBuiltinsShareColumns(t *testing.T) {
 func TestColumnsExpandToTheTapsAndNeverAmplify(t *testing.T) {
 	stenciltest.Check(t, 500, func(t *rapid.T) {
 		s, weights := stenciltest.DrawMethod(t).Stencil, map[stencil.Vec]float64{}
-		columns, rest := Columns(s)
+		columns, rest := Columns(s, cheapShifts)
 		for _, c := range columns {
 			if gain := (stencil.Stencil{Taps: c.Taps, Divisor: 1}).Gain(); gain > 1+1e-15 {
 				t.Fatalf("%v amplifies by %v", c, gain)

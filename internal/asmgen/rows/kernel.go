@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	"github.com/mmcloughlin/avo/attr"
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive // so that code reads as assembly
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive // likewise
 	"github.com/mmcloughlin/avo/reg"
@@ -17,16 +18,19 @@ type kernel struct {
 
 	dst, src, terms, runs, stream reg.Register
 	x, bytes                      reg.Register // the block's place in its row, which may be before it; the row's length
-	head, tail                    reg.Register // masks for the row's first and last vectors
+	head, tail                    Op           // masks for the row's first and last vectors
+	parked                        reg.Register // AVX2's columns
 	labels                        int
 }
 
-// Vector registers are assigned by hand, as avo cannot fit so many. A block's sums come first.
+// Vector registers are assigned by hand, as avo cannot fit so many. A block's sums come first, and the spare ones after the weight.
 const (
 	mostVectors  = 12
 	weightVector = mostVectors
-	spareVectors = weightVector + 1 // AVX2's three masks, or the lanes, the shifted vector and a column
 )
+
+// AVX2's frame has its two masks, and then a place for the column of each offset along x.
+const masksBytes, parkedBytes, mostColumns = 64, (mostVectors + 2) * 32, 17
 
 func (k *kernel) vector(i int) reg.Register { return reg.Vector.Lookup(reg.Index(i), k.size) }
 
@@ -36,12 +40,17 @@ func (k *kernel) label() string {
 }
 
 func (k *kernel) write(set string) {
-	TEXT("rows"+set+k.name, NOSPLIT, "func(dst, src *byte, dstPitch, srcPitch, rows, bytes int64, terms *byte, runs *int64, ahead int64, stream bool)")
+	TEXT("rows"+set+k.name, map[int]attr.Attribute{64: NOSPLIT}[k.width], "func(dst, src *byte, dstPitch, srcPitch, rows, bytes int64, terms *byte, runs *int64, ahead int64, stream bool)")
 	Pragma("noescape")
 	load := func(name string) reg.Register { return Load(Param(name), GP64()) }
 	k.dst, k.src, k.terms, k.runs, k.bytes = load("dst"), load("src"), load("terms"), load("runs"), load("bytes")
 	k.stream, k.x = Load(Param("stream"), GP8()), GP64()
 	rows := load("rows")
+	if k.width == 32 {
+		k.parked = GP64()
+		LEAQ(AllocLocal(64+masksBytes+mostColumns*parkedBytes).Offset(63+masksBytes), k.parked)
+		ANDQ(I8(-64), k.parked)
+	}
 
 	Label("row")
 	k.startRow()
@@ -95,18 +104,22 @@ func (k *kernel) startRow() {
 	MOVQ(U32(k.width), whole)
 	CMPQ(reach, whole)
 	CMOVQGT(whole, reach)
-	if k.tail, k.head = k.mask(0, kept), k.mask(1, reach); k.width == 32 {
-		VANDNPS(k.head, k.mask(2, skipped), k.head)
-	} else {
-		KANDNW(k.head, k.mask(2, skipped), k.head)
+	tail, head := k.mask(0, kept), k.mask(1, reach)
+	if k.tail, k.head = tail, head; k.width == 64 {
+		KANDNW(head, k.mask(2, skipped), head)
+		return
 	}
+	VANDNPS(head, k.mask(2, skipped), head)
+	k.tail, k.head = Mem{Base: k.parked, Disp: -masksBytes}, Mem{Base: k.parked, Disp: -masksBytes / 2}
+	VMOVAPS(tail, k.tail)
+	VMOVAPS(head, k.head)
 }
 
 // mask selects a vector's first bytes. It spoils their number.
 func (k *kernel) mask(i int, bytes reg.Register) reg.Register {
 	work := GP64()
 	if k.width == 32 {
-		mask := k.vector(spareVectors + i)
+		mask := k.vector(i)
 		LEAQ(k.table, work)
 		SUBQ(bytes, work)
 		VMOVDQU(Mem{Base: work, Disp: 32}, mask)
@@ -151,9 +164,10 @@ func (k *kernel) storeBlock(sums []reg.Register) {
 
 func (k *kernel) to(i int) Mem { return Mem{Base: k.dst, Index: k.x, Scale: 1, Disp: i * k.width} }
 
-func (k *kernel) storeMasked(sum reg.Register, i int, mask reg.Register) {
+func (k *kernel) storeMasked(sum reg.Register, i int, mask Op) {
 	if k.width == 32 {
-		VMASKMOVPS(sum, mask, k.to(i))
+		VMOVAPS(mask, k.vector(weightVector))
+		VMASKMOVPS(sum, k.vector(weightVector), k.to(i))
 	} else {
 		VMOVUPS(sum, mask, k.to(i))
 	}
@@ -170,7 +184,28 @@ func (k *kernel) store(sums []reg.Register, from, to int) {
 	JMP(LabelRef(done))
 	Label(past)
 	for i := from; i < to; i++ {
-		VMOVNTPS(sums[i], k.to(i))
+		if k.width == 32 && (i < 2 || i >= len(sums)-2) {
+			k.streamHalf(sums[i], i)
+		} else {
+			VMOVNTPS(sums[i], k.to(i))
+		}
 	}
+	Label(done)
+}
+
+// streamHalf bypasses the caches only if the line's other half will too. A line that is written both ways takes ten times as long.
+func (k *kernel) streamHalf(sum reg.Register, i int) {
+	shared, done, line := k.label(), k.label(), GP64()
+	LEAQ(k.to(i), line)
+	ANDQ(I8(-64), line)
+	SUBQ(k.dst, line)
+	JLT(LabelRef(shared))
+	ADDQ(U8(64), line)
+	CMPQ(line, k.bytes)
+	JGT(LabelRef(shared))
+	VMOVNTPS(sum, k.to(i))
+	JMP(LabelRef(done))
+	Label(shared)
+	VMOVUPS(sum, k.to(i))
 	Label(done)
 }
