@@ -54,7 +54,7 @@ func TestPlanExpandsToTheTaps(t *testing.T) {
 	})
 }
 
-var cheapShifts = Costs{Unaligned: 1.6, Shift: 0.85, Farthest: 4}
+var cheapShifts = Costs{Unaligned: 1.6, Shift: 0.85, Farthest: stencil.MostReach}
 
 func TestBuiltinsShareColumns(t *testing.T) {
 	for name, want := range map[string][2]int{"1dnc4": {1, 0}, "2d9": {1, 2}, "2df5": {0, 5}, "3d27": {1, 0}} {

@@ -30,7 +30,7 @@ func (k *kernel) block(vectors int) []reg.Register {
 	MOVQ(k.runs, r.run)
 	if k.width == 64 {
 		r.begin(sums, VPXORD)
-		r.columns(k.vectors(weightVector+3, vectors+2), func(column []reg.Register) {
+		r.columns(k.vectors(spareVectors+2, vectors+2), func(column []reg.Register) {
 			r.shift(sums, column)
 			r.shift(sums, column[1:])
 		})
@@ -38,7 +38,7 @@ func (k *kernel) block(vectors int) []reg.Register {
 	}
 	place := GP64()
 	MOVQ(k.parked, place)
-	r.columns(slices.Concat(sums, k.vectors(weightVector+1, 2)), func(column []reg.Register) {
+	r.columns(slices.Concat(sums, k.vectors(spareVectors, 2)), func(column []reg.Register) {
 		for i, sum := range column {
 			VMOVAPS(sum, Mem{Base: place, Disp: i * k.width})
 		}
@@ -131,7 +131,7 @@ func (r reader) shift(sums, column []reg.Register) {
 	count := r.next()
 	TESTQ(count, count)
 	r.repeat(count, func(weight reg.Register) {
-		lanes, shifted := r.vector(weightVector+1), r.vector(weightVector+2)
+		lanes, shifted := r.vector(spareVectors), r.vector(spareVectors+1)
 		VPBROADCASTD(Mem{Base: r.term}, lanes)
 		VPADDD(r.table, lanes, lanes)
 		for i, sum := range sums {

@@ -23,10 +23,11 @@ type kernel struct {
 	labels                        int
 }
 
-// Vector registers are assigned by hand, as avo cannot fit so many. A block's sums come first, and the spare ones after the weight.
+// Vector registers are assigned by hand, as avo cannot fit so many. A block's sums come first.
 const (
 	mostVectors  = 12
 	weightVector = mostVectors
+	spareVectors = weightVector + 1 // the ends of AVX2's column, or the lanes, the shifted vector and a column
 )
 
 // AVX2's frame has its two masks, and then a place for the column of each offset along x.
@@ -193,7 +194,7 @@ func (k *kernel) store(sums []reg.Register, from, to int) {
 	Label(done)
 }
 
-// streamHalf bypasses the caches only if the line's other half will too. A line that is written both ways takes ten times as long.
+// streamHalf bypasses the caches only if the line's other half will too. A line that is written both ways is slow.
 func (k *kernel) streamHalf(sum reg.Register, i int) {
 	shared, done, line := k.label(), k.label(), GP64()
 	LEAQ(k.to(i), line)
