@@ -118,7 +118,7 @@ func (r *rank) openDevice() (device stencil.Device, err error) {
 		return nil, err
 	}
 	if r.gpu == nil {
-		return cpu.New(r.Method, cmp.Or(int(r.flags.threads), share)), nil
+		return cpu.New(r.Method, cmp.Or(int(r.flags.threads), share))
 	}
 	if r.flags.rankCSV != "" { // without NVML the clock is left empty
 		r.card = gpu.Sensors(r.app.libraries.NVML, r.gpu.Device)

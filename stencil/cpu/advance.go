@@ -30,10 +30,10 @@ func (d *device[T]) advance(asked stencil.Pass, b stencil.Box) {
 	tiling := stencil.Tiling{Box: b, Tile: d.tile(b.Size(), p.steps)}
 	d.crew.busy.Lock()
 	defer d.crew.busy.Unlock()
-	d.crew.share(tiling.Counts().Product(), b.Cells()*p.steps*int64(d.program.cost)/leastWork, func(member int, i int64) {
+	d.crew.share(tiling.Counts().Product(), b.Cells()*p.steps*int64(d.kernel.cost)/leastWork, func(member int, i int64) {
 		w := &d.walkers[member]
 		w.device, w.pass = d, p
-		d.set.around(func() { w.walk(tiling.At(i)) })
+		d.kernel.around(func() { w.walk(tiling.At(i)) })
 	})
 }
 

@@ -58,17 +58,38 @@ func (p plane[T]) at(y, x int64) int64 {
 	return (p.z-p.Lo[stencil.Z])*p.plane + (y-p.Lo[stencil.Y])*p.pitch + x - p.Lo[stencil.X]
 }
 
+// distance gives the cells from one of this plane to another at some offset. Past its ends, an array is a ring of planes.
+func (p plane[T]) distance(offset *stencil.Vec) int64 {
+	planes := offset[stencil.Z]
+	if z := p.z + planes; z < p.Lo[stencil.Z] {
+		planes += p.Hi[stencil.Z] - p.Lo[stencil.Z]
+	} else if z >= p.Hi[stencil.Z] {
+		planes -= p.Hi[stencil.Z] - p.Lo[stencil.Z]
+	}
+	return planes*p.plane + offset[stencil.Y]*p.pitch + offset[stencil.X]
+}
+
 // copy takes rows top to bottom, and columns left to right, from another plane.
 func (p plane[T]) copy(src plane[T], top, bottom, left, right int64) {
-	if left == right {
+	if left == right || top == bottom {
 		return
 	}
-	for to, from := p.at(top, left), src.at(top, left); top < bottom; top, to, from = top+1, to+p.pitch, from+src.pitch {
-		if right-left == 1 {
-			p.cells[to] = src.cells[from]
-		} else {
-			copy(p.cells[to:][:right-left], src.cells[from:])
+	to, from := p.cells[p.at(top, left):], src.cells[src.at(top, left):]
+	if right-left <= 4 { // a call for each row would take longer
+		for x := range right - left {
+			copyColumn(to[x:], from[x:], p.pitch, src.pitch, bottom-top)
 		}
+		return
+	}
+	for row := range bottom - top {
+		copy(to[row*p.pitch:][:right-left], from[row*src.pitch:])
+	}
+}
+
+//go:noinline
+func copyColumn[T stencil.Real](to, from []T, toPitch, fromPitch, rows int64) {
+	for i, j := int64(0), int64(0); rows > 0; i, j, rows = i+toPitch, j+fromPitch, rows-1 {
+		to[i] = from[j]
 	}
 }
 

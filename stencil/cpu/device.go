@@ -12,9 +12,9 @@ import (
 
 type device[T stencil.Real] struct {
 	stencil.Method
-	program program     // turned
+	kernel  kernel[T]
 	span    stencil.Vec // turned
-	set     instructionSet[T]
+	set     string
 	threads int
 	crew    *crew
 	walkers []walker[T] // for each member of the crew
@@ -23,18 +23,28 @@ type device[T stencil.Real] struct {
 }
 
 // New gives a device that computes with some threads.
-func New(m stencil.Method, threads int) stencil.Device {
+func New(m stencil.Method, threads int) (stencil.Device, error) {
 	if m.Precision == stencil.F32 {
 		return newDevice(m, threads, instructionSets[float32]()[0])
 	}
 	return newDevice(m, threads, instructionSets[float64]()[0])
 }
 
-func newDevice[T stencil.Real](m stencil.Method, threads int, set instructionSet[T]) *device[T] {
+func newDevice[T stencil.Real](m stencil.Method, threads int, set instructionSet[T]) (stencil.Device, error) {
+	k, err := set.compile(m)
+	if err != nil {
+		return nil, err
+	}
 	host.Allow(threads)
-	d := &device[T]{Method: m, set: set, threads: threads, crew: newCrew(threads), walkers: make([]walker[T], threads)}
-	d.program, d.span = newProgram(m, set, d.turn), d.turn(m.Stencil.Reach().Span())
-	return d
+	d := &device[T]{Method: m, kernel: k, set: set.name, threads: threads, crew: newCrew(threads), walkers: make([]walker[T], threads)}
+	d.span = d.turn(m.Stencil.Reach().Span())
+	for i, origin := range k.origins {
+		k.origins[i] = d.turn(origin)
+	}
+	for i := range d.walkers {
+		d.walkers[i].run = k.bind(&d.walkers[i].sheet)
+	}
+	return d, nil
 }
 
 // turn makes a 2D grid into one plane, so that a step of a tile is one call of the kernel.
@@ -46,13 +56,14 @@ func (d *device[T]) turn(v stencil.Vec) stencil.Vec {
 }
 
 func (d *device[T]) Info() stencil.DeviceInfo {
-	return stencil.DeviceInfo{Kind: runtime.GOARCH + " " + d.set.name, Model: host.CPUModel(), Threads: d.threads, Instructions: d.set.name}
+	return stencil.DeviceInfo{Kind: runtime.GOARCH + " " + d.kernel.kind, Model: host.CPUModel(), Threads: d.threads, Instructions: d.set}
 }
 
 func (d *device[T]) Prepare(stencil.Vec, ...int) error { return nil }
 
 func (d *device[T]) Close() error {
 	d.crew.close()
+	d.kernel.close()
 	return nil
 }
 

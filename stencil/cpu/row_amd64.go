@@ -1,50 +1,77 @@
 package cpu
 
 import (
-	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
 
 	"stencilbench/stencil"
+	"stencilbench/stencil/cpu/jit"
 	"stencilbench/stencil/plan"
 )
 
-//go:generate go run -C ../../internal/asmgen ./rows -out ../../stencil/cpu/vector_amd64.s -stubs ../../stencil/cpu/vector_amd64.go -pkg cpu
-
-type vectorKernel func(dst, src *byte, dstPitch, srcPitch, rows, bytes int64, terms *byte, runs *int64, ahead int64, stream bool)
-
 // instructionSets lists those that this processor has, fastest first.
 func instructionSets[T stencil.Real]() (sets []instructionSet[T]) {
-	if cpu.X86.HasAVX512F && cpu.X86.HasBMI2 {
-		costs := plan.Costs{Unaligned: 1.6, Shift: 0.85, Farthest: stencil.MostReach}
-		sets = append(sets, vectors[T]("AVX-512", costs, false, rowsAVX512F32, rowsAVX512F64))
+	if cpu.X86.HasAVX512F {
+		sets = append(sets, instructionSet[T]{"AVX-512", vectors[T](jit.AVX512).compile})
 	}
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
-		costs := plan.Costs{Unaligned: 2, Column: 2, Shift: 2, Farthest: halfLine / cellBytes[T]()}
-		sets = append(sets, vectors[T]("AVX2", costs, true, rowsAVX2F32, rowsAVX2F64))
+		sets = append(sets, instructionSet[T]{"AVX2", vectors[T](jit.AVX2).compile})
 	}
-	return append(sets, plain[T]())
+	return append(sets, instructionSet[T]{plainGo, plain[T]})
 }
 
-func vectors[T stencil.Real](name string, costs plan.Costs, parks bool, kernel, wide vectorKernel) instructionSet[T] {
+// vectors is an instruction set, and the bytes in one.
+type vectors[T stencil.Real] jit.Set
+
+func (v vectors[T]) compile(m stencil.Method) (k kernel[T], err error) {
+	var code *jit.Kernel
+	if m.Kernel == stencil.Generic {
+		k.cost = float64(len(m.Stencil.Taps))
+		code, err = jit.Generic(m.Stencil.Terms(), m.Precision, jit.Set(v))
+	} else {
+		p := plan.ByColumns(m.Stencil)
+		k.cost = float64(p.Operations())
+		code, err = jit.Tuned(p, m.Precision, jit.Set(v))
+	}
+	if err != nil {
+		return k, err
+	}
+	k.kind, k.origins, k.around, k.close = "AVX", code.Origins, jit.Flushing, code.Close
+	k.bind = func(s *sheet[T]) func() {
+		frame, short := code.NewFrame(), make([]T, int64(v)/cellBytes[T]())
+		s.offsets = frame.Offsets
+		return func() { v.compute(frame, s, short) }
+	}
+	return k, nil
+}
+
+func address[T stencil.Real](cells []T, i int64) uintptr { return uintptr(unsafe.Pointer(&cells[i])) }
+
+func (v vectors[T]) compute(f *jit.Frame, s *sheet[T], short []T) {
 	size := cellBytes[T]()
-	if size == 8 {
-		kernel = wide
+	_ = s.dst[(s.rows-1)*s.dstPitch+s.cells-1]
+	f.DstPitch, f.SrcPitch, f.Ahead = s.dstPitch*size, s.srcPitch*size, s.ahead
+	f.Dst, f.Src, f.Rows, f.Bytes = address(s.dst, 0), address(s.src, s.from), s.rows, s.cells*size
+	switch lanes, line := int64(v)/size, lineBytes/size; {
+	case s.cells < lanes:
+		for row := range s.rows {
+			f.Dst, f.Src, f.Rows, f.Bytes = address(short, 0), address(s.src, s.from+row*s.srcPitch), 1, int64(v)
+			f.Run()
+			copy(s.dst[row*s.dstPitch:][:s.cells], short)
+		}
+	case s.stream && s.dstPitch%line == 0 && s.cells >= 8*line:
+		// A line that is written both ways is slow, so an end that is shorter than a vector takes a whole one with it.
+		first := int64(address(s.dst, 0)%lineBytes) / size
+		ends := [2]int64{(line - first) % line, (first + s.cells) % line}
+		for i, cells := range ends {
+			if cells > 0 && cells < lanes {
+				ends[i] += line
+			}
+		}
+		f.Head, f.Tail = ends[0]*size, (s.cells-ends[1])*size
+		f.Stream()
+	default:
+		f.Run()
 	}
-	return instructionSet[T]{name, costs, parks, func(s *sheet[T]) {
-		_ = s.dst[(s.rows-1)*s.dstPitch+s.cells-1]
-		kernel((*byte)(unsafe.Pointer(&s.dst[0])), (*byte)(unsafe.Pointer(&s.src[s.from])), s.dstPitch*size, s.srcPitch*size, s.rows, s.cells*size,
-			(*byte)(unsafe.Pointer(&s.terms[0])), &s.runs[0], s.ahead, s.stream)
-	}, flushing}
-}
-
-// flushing counts subnormal numbers as zero, or they would take a hundred times as long.
-// The switch costs as much as a short row, so it is made for a tile at a time.
-func flushing(computing func()) {
-	const flushed = 0x9fc0
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	defer swapControl(swapControl(flushed))
-	computing()
 }

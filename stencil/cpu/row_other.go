@@ -4,4 +4,6 @@ package cpu
 
 import "stencilbench/stencil"
 
-func instructionSets[T stencil.Real]() []instructionSet[T] { return []instructionSet[T]{plain[T]()} }
+func instructionSets[T stencil.Real]() []instructionSet[T] {
+	return []instructionSet[T]{{plainGo, plain[T]}}
+}

@@ -13,7 +13,7 @@ func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 // are in flight must stay in its second cache, and those of a 1D grid in its first.
 func (d *device[T]) tile(size stencil.Vec, steps int64) stencil.Vec {
 	bytes, threads, rim, plane := cellBytes[T](), int64(d.threads), d.span.Times(steps-1), d.planeCells(steps)
-	width := [...]int64{16 << 10 / bytes, max(2*int64(math.Sqrt(float64(plane))), plane/size[stencil.Y]), 4 << 10 / bytes}[d.Stencil.Dims-1]
+	width := [...]int64{12 << 10 / bytes, max(2*int64(math.Sqrt(float64(plane))), plane/size[stencil.Y]), 4 << 10 / bytes}[d.Stencil.Dims-1]
 	if steps == 1 && d.Stencil.Dims < 3 {
 		width = plane / 4
 	}
@@ -67,9 +67,9 @@ func (d *device[T]) Depths(size stencil.Vec) (best, most int) {
 	most = int(widestRim / max(1, span[stencil.Z], span[stencil.Y], span[stencil.X]))
 	// Costs are in loads for one cell.
 	const wakingCells = 1 << 18
-	step, pass := d.program.cost+2, 2+wakingCells*float64(d.threads-1)/float64(size.Product())
+	step, pass := d.kernel.cost+2, 2+wakingCells*float64(d.threads-1)/float64(size.Product())
 	pass += 22 * min(1, float64(2*size.Product()*cellBytes[T]())/lastCache) // more and more comes from memory
-	if d.set.name == plainGo {
+	if d.set == plainGo {
 		pass /= 8
 	}
 	least := math.Inf(1)

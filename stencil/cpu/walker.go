@@ -16,8 +16,8 @@ type walker[T stencil.Real] struct {
 	levels []level
 	rings  []array[T] // levels use them by turns
 	memory []T
-	placed []term[T] // for the source, and then for each slot of a ring
 	sheet  sheet[T]
+	run    func() // computes the sheet
 	_      [128]byte
 }
 
@@ -52,7 +52,7 @@ func (d *device[T]) WorkBytes(size stencil.Vec, depth int) int64 {
 	return garbage * int64(d.threads) * ringCount(ring[stencil.Z], steps) * d.FieldBytes(ring)
 }
 
-// makeRings gives all rings one shape, so that they share their terms.
+// makeRings gives all rings one shape, so that rows keep their distances.
 func (w *walker[T]) makeRings(slots int64) {
 	shape := w.levels[0].held
 	shape.Lo[stencil.Z], shape.Hi[stencil.Z] = 0, slots
@@ -66,14 +66,10 @@ func (w *walker[T]) makeRings(slots int64) {
 		ring.cells = cells[i*length:][:length]
 		w.rings = append(w.rings, ring)
 	}
-	for slot := range slots {
-		w.placed = place(w.placed, &w.program, &ring, slots, slot)
-	}
 }
 
 func (w *walker[T]) walk(tile stencil.Box) {
-	w.sheet.runs = w.program.runs
-	if w.placed = place(w.placed[:0], &w.program, &w.src, 0, 0); w.steps == 1 {
+	if w.steps == 1 {
 		for z := tile.Lo[stencil.Z]; z < tile.Hi[stencil.Z]; z++ {
 			w.compute(plane[T]{&w.dst, z}, plane[T]{&w.src, z}, &tile)
 		}
@@ -105,20 +101,20 @@ func (w *walker[T]) walk(tile stencil.Box) {
 
 // compute does one plane of a box.
 func (w *walker[T]) compute(dst, src plane[T], b *stencil.Box) {
-	s, terms, y, x := &w.sheet, int64(len(w.program.steps)), b.Lo[stencil.Y], b.Lo[stencil.X]
+	s, y, x := &w.sheet, b.Lo[stencil.Y], b.Lo[stencil.X]
 	s.dst, s.src, s.from, s.dstPitch, s.srcPitch = dst.cells[dst.at(y, x):], src.cells, src.at(y, x), dst.pitch, src.pitch
-	s.rows, s.cells, s.terms, s.stream = b.Hi[stencil.Y]-y, b.Hi[stencil.X]-x, w.placed[:terms], w.stream && dst.array == &w.dst
+	s.rows, s.cells, s.stream = b.Hi[stencil.Y]-y, b.Hi[stencil.X]-x, w.stream && dst.array == &w.dst
 	if s.ahead = 0; w.prefetch && src.array == &w.src {
 		s.ahead = w.lead()
 	}
-	if src.array != &w.src {
-		s.terms = w.placed[(1+src.z)*terms:][:terms]
-		// The ends of rows cost more than the cells between them, which are either border, put right afterwards, or never read.
-		if dst.array != &w.dst {
-			s.rows, s.cells = 1, (s.rows-1)*s.dstPitch+s.cells
-		}
+	// The ends of rows cost more than the cells between them, which are either border, put right afterwards, or never read.
+	if src.array != &w.src && dst.array != &w.dst {
+		s.rows, s.cells = 1, (s.rows-1)*s.dstPitch+s.cells
 	}
-	w.set.compute(s)
+	for i := range s.offsets {
+		s.offsets[i] = src.distance(&w.kernel.origins[i]) * cellBytes[T]()
+	}
+	w.run()
 }
 
 // lead gives the bytes from a cell of the sheet to one that its furthest tap will need a page later, within the tile.

@@ -37,16 +37,19 @@ type Plan struct {
 
 // New finds a plan.
 func New(s stencil.Stencil) Plan {
-	best := share(s, false)
+	best := share(s, withinPlanes)
 	// Sums across planes save operations, but cost about one to move planes along, and are worth no extra registers.
 	// In 3D they would need extra barriers.
 	if s.Dims == 2 {
-		if across := share(s, true); across.Operations()+1 < best.Operations() && across.State() <= best.State() {
+		if across := share(s, acrossPlanes); across.Operations()+1 < best.Operations() && across.State() <= best.State() {
 			best = across
 		}
 	}
 	return best
 }
+
+// ByColumns finds a plan for a kernel that has one row of the result at hand: no sum reaches along x, and each is read along one row.
+func ByColumns(s stencil.Stencil) Plan { return share(s, withinColumns) }
 
 // Turned gives the same operations, in the same order, on a grid whose axes have changed places.
 func (p Plan) Turned(turn func(stencil.Vec) stencil.Vec) Plan {

@@ -22,9 +22,12 @@ func TestBuiltinsShareSums(t *testing.T) {
 }
 
 func TestPlanExpandsToTheTaps(t *testing.T) {
-	stenciltest.Check(t, 500, func(t *rapid.T) {
+	stenciltest.Check(t, 1000, func(t *rapid.T) {
 		s := stenciltest.Draw(t)
 		p, weights := New(s), map[stencil.Vec]float64{}
+		if rapid.Bool().Draw(t, "by columns") {
+			p = ByColumns(s)
+		}
 		reach := p.Grow(stencil.Cell(stencil.Vec{}), 1)
 		var expand func(ref Ref, from stencil.Vec, weight float64)
 		expand = func(ref Ref, from stencil.Vec, weight float64) {
@@ -54,38 +57,11 @@ func TestPlanExpandsToTheTaps(t *testing.T) {
 	})
 }
 
-var cheapShifts = Costs{Unaligned: 1.6, Shift: 0.85, Farthest: stencil.MostReach}
-
 func TestBuiltinsShareColumns(t *testing.T) {
-	for name, want := range map[string][2]int{"1dnc4": {1, 0}, "2d9": {1, 2}, "2df5": {0, 5}, "3d27": {1, 0}} {
+	for name, want := range map[string][2]int{"1dnc4": {0, 4}, "2d9": {2, 3}, "2df5": {0, 5}, "3d27": {8, 3}} {
 		s, _ := stencil.Lookup(name)
-		if columns, rest := Columns(s, cheapShifts); [2]int{len(columns), len(rest)} != want {
-			t.Errorf("%s has the columns %v and the taps %v", name, columns, rest)
+		if p := ByColumns(s); [2]int{len(p.Sums), len(p.Terms)} != want {
+			t.Errorf("%s has the sums %v and the terms %v", name, p.Sums, p.Terms)
 		}
 	}
-}
-
-func TestColumnsExpandToTheTapsAndNeverAmplify(t *testing.T) {
-	stenciltest.Check(t, 500, func(t *rapid.T) {
-		s, weights := stenciltest.DrawMethod(t).Stencil, map[stencil.Vec]float64{}
-		columns, rest := Columns(s, cheapShifts)
-		for _, c := range columns {
-			if gain := (stencil.Stencil{Taps: c.Taps, Divisor: 1}).Gain(); gain > 1+1e-15 {
-				t.Fatalf("%v amplifies by %v", c, gain)
-			}
-			for _, use := range c.Uses {
-				for _, tap := range c.Taps {
-					weights[tap.Offset.Add(use.Offset)] += tap.Weight * use.Weight
-				}
-			}
-		}
-		for _, tap := range rest {
-			weights[tap.Offset] += tap.Weight
-		}
-		for _, term := range s.Terms() {
-			if got := weights[term.Offset]; !(math.Abs(got/term.Weight-1) < 1e-15) || len(weights) != len(s.Terms()) {
-				t.Fatalf("the weights are %v, want %v", weights, s.Terms())
-			}
-		}
-	})
 }

@@ -14,15 +14,34 @@ const (
 	widestRatio = 1024
 )
 
+// A scope says which pairs of terms can share a sum.
+type scope int
+
+const (
+	withinPlanes scope = iota
+	acrossPlanes
+	withinColumns // those with the same x, among pairs in the same two rows
+)
+
 // A pattern is a pair of terms, wherever it stands.
 type pattern struct {
 	first, second int // sources
 	apart         stencil.Vec
 	ratio         float64
+	row           stencil.Vec // of the first, where that matters
+}
+
+func (s scope) pattern(a, b Term) (p pattern, allowed bool) {
+	p = pattern{first: a.Source, second: b.Source, apart: b.Offset.Sub(a.Offset), ratio: b.Weight / a.Weight}
+	if s == withinColumns {
+		p.row = stencil.Vec{a.Offset[stencil.Z], a.Offset[stencil.Y]}
+		return p, p.apart[stencil.X] == 0
+	}
+	return p, s == acrossPlanes || p.apart[stencil.Z] == 0
 }
 
 // share replaces the commonest pattern by a sum, again and again.
-func share(s stencil.Stencil, acrossPlanes bool) Plan {
+func share(s stencil.Stencil, within scope) Plan {
 	p := Plan{Reach: s.Reach()}
 	for _, tap := range s.Taps {
 		if tap.Weight != 0 {
@@ -30,7 +49,7 @@ func share(s stencil.Stencil, acrossPlanes bool) Plan {
 		}
 	}
 	for len(p.Terms) <= mostTerms {
-		pairs := commonest(p.Terms, acrossPlanes)
+		pairs := commonest(p.Terms, within)
 		if pairs == nil {
 			break
 		}
@@ -43,15 +62,15 @@ func share(s stencil.Stencil, acrossPlanes bool) Plan {
 }
 
 // commonest gives the disjoint pairs of the pattern that saves most, or nil.
-func commonest(terms []Term, acrossPlanes bool) (best [][2]int) {
+func commonest(terms []Term, within scope) (best [][2]int) {
 	found := map[pattern][][2]int{}
 	var order []pattern // a map's order would make the plan, and so the bits, vary
 	for i, a := range terms {
 		for j := i + 1; j < len(terms); j++ {
 			b := terms[j]
-			key := pattern{a.Source, b.Source, b.Offset.Sub(a.Offset), b.Weight / a.Weight}
+			key, allowed := within.pattern(a, b)
 			taken := slices.ContainsFunc(found[key], func(pair [2]int) bool { return pair[1] == i })
-			if taken || !acrossPlanes && key.apart[stencil.Z] != 0 || !exact(a.Weight, b.Weight) && !exact(b.Weight, a.Weight) {
+			if taken || !allowed || !exact(a.Weight, b.Weight) && !exact(b.Weight, a.Weight) {
 				continue
 			}
 			if found[key] == nil {
@@ -63,7 +82,7 @@ func commonest(terms []Term, acrossPlanes bool) (best [][2]int) {
 	bestScore := 0
 	for _, key := range order {
 		saved := len(found[key]) - 1
-		if key.apart[stencil.Y] != 0 { // another warp holds that row
+		if within != withinColumns && key.apart[stencil.Y] != 0 { // another warp holds that row
 			saved--
 		}
 		// Among equals, the pair that spans fewest planes and rows needs least state.

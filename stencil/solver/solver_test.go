@@ -45,7 +45,10 @@ func solve(size stencil.Vec, steps int64, verify Verify, then func(*Solver) erro
 		connect := func(t []comm.Transfer) (comm.Links, error) {
 			return link.Connect(w, link.Options{Kind: link.Auto, Hub: link.NewHub()}, t)
 		}
-		d := cpu.New(p.Method, 1)
+		d, err := cpu.New(p.Method, 1)
+		if err != nil {
+			return err
+		}
 		solver, err := New(p, Rank{w, cramped{d, 3*d.FieldBytes(size) + overheadBytes}, connect, func(int64) {}})
 		if err != nil {
 			return err
@@ -90,7 +93,11 @@ func TestUnlikeDevicesAreCheckedThoughValuesFade(t *testing.T) {
 					}
 					return links, err
 				}
-				solver, err := New(p, Rank{w, foreign{cpu.New(p.Method, 1), strconv.Itoa(w.Rank())}, connect, func(int64) {}})
+				d, err := cpu.New(p.Method, 1)
+				if err != nil {
+					return err
+				}
+				solver, err := New(p, Rank{w, foreign{d, strconv.Itoa(w.Rank())}, connect, func(int64) {}})
 				if err == nil {
 					_, err = solver.Run(nil)
 				}

@@ -1,0 +1,131 @@
+package jit
+
+import (
+	"slices"
+
+	"stencilbench/stencil"
+	"stencilbench/stencil/plan"
+)
+
+// A value is a vector that is in memory, or that an instruction makes from others.
+type value struct {
+	vector
+	inputs []*value // those of accumulate start with the total
+	number byte
+
+	home   operand // in memory, if it is there
+	origin int     // the number, from 1, of the origin that home counts from
+
+	uses []int // places in the block's order that still need it
+}
+
+// A block computes some vectors that lie side by side, and each value in them once.
+type block struct {
+	*compiler
+	plan    plan.Plan
+	order   []*value
+	weights map[float64]*value
+	values  map[plan.Ref]*value
+}
+
+func (c *compiler) newBlock(p plan.Plan, vectors int32, put vector) []*value {
+	b := block{c, p, nil, map[float64]*value{}, map[plan.Ref]*value{}}
+	for i := range vectors {
+		b.do(put, 0, b.result(stencil.Vec{stencil.X: int64(i) * b.lanes()})).home = at(dst, i*b.width)
+	}
+	return b.order
+}
+
+func (b *block) do(op vector, number byte, inputs ...*value) *value {
+	v := &value{vector: op, inputs: inputs, number: number}
+	b.order = append(b.order, v)
+	return v
+}
+
+func (b *block) weight(w float64) *value {
+	if b.weights[w] == nil {
+		b.weights[w] = &value{home: b.constant(w)}
+	}
+	return b.weights[w]
+}
+
+// result adds terms of equal weight in fours first, which shortens the chain and shares the work among more units.
+func (b *block) result(at stencil.Vec) (total *value) {
+	for terms := slices.Clone(b.plan.Terms); len(terms) > 0; {
+		term := terms[0]
+		terms = terms[1:]
+		part := b.read(term.Ref, at)
+		for range 3 {
+			if i := slices.IndexFunc(terms, func(t plan.Term) bool { return t.Weight == term.Weight }); i >= 0 {
+				part = b.do(add, 0, part, b.read(terms[i].Ref, at))
+				terms = slices.Delete(terms, i, i+1)
+			}
+		}
+		if total == nil {
+			total = b.do(multiply, 0, b.weight(term.Weight), part)
+		} else {
+			total = b.do(accumulate, 0, total, b.weight(term.Weight), part)
+		}
+	}
+	return total
+}
+
+// read gives the vector that ref reads from a place.
+func (b *block) read(ref plan.Ref, at stencil.Vec) *value {
+	ref.Offset = ref.Offset.Add(at)
+	switch {
+	case b.values[ref] != nil:
+	case b.shifts(ref):
+		b.values[ref] = b.shift(ref)
+	case ref.Source == 0:
+		b.values[ref] = &value{origin: b.origin(ref.Offset), home: operand{offset: int32(ref.Offset[stencil.X] * b.precision.Bytes()), memory: true}}
+	default:
+		sum := b.plan.Sums[ref.Source-1]
+		first, second := b.read(sum.A, ref.Offset), b.read(sum.B, ref.Offset)
+		if sum.Ratio == 1 {
+			b.values[ref] = b.do(add, 0, first, second)
+		} else {
+			b.values[ref] = b.do(accumulate, 0, first, b.weight(sum.Ratio), second)
+		}
+	}
+	return b.values[ref]
+}
+
+// shifts says that a vector is better shifted than loaded or summed by itself, as other terms read its row too.
+func (b *block) shifts(ref plan.Ref) bool {
+	bytes, readers := ref.Offset[stencil.X]*b.precision.Bytes(), 0
+	for _, term := range b.plan.Terms {
+		if apart := term.Offset.Sub(ref.Offset); term.Source == ref.Source && apart == (stencil.Vec{stencil.X: apart[stencil.X]}) {
+			readers++
+		}
+	}
+	if ref.Source == 0 && b.width == int32(AVX2) {
+		return readers > 1 && bytes%half != 0 // loads have more units to spare than pickHalves
+	}
+	return readers > 1 && bytes%int64(b.width) != 0
+}
+
+// half is that of an AVX2 vector.
+const half = 16
+
+// shift makes a vector from the two whole ones that it lies across.
+func (b *block) shift(ref plan.Ref) *value {
+	const innerHalves = 0x21
+	at, lanes := ref.Offset[stencil.X], b.lanes()
+	cells := (at%lanes + lanes) % lanes
+	ref.Offset[stencil.X] = 0
+	low, high := b.read(ref, stencil.Vec{stencil.X: at - cells}), b.read(ref, stencil.Vec{stencil.X: at - cells + lanes})
+	bytes := byte(cells * b.precision.Bytes())
+	if b.width == int32(AVX512) {
+		return b.do(alignLanes, bytes/4, high, low)
+	}
+	if bytes == half {
+		return b.do(pickHalves, innerHalves, low, high)
+	}
+	// AVX2's other shifts stay within halves.
+	middle := b.read(ref, stencil.Vec{stencil.X: at - cells + lanes/2})
+	if bytes < half {
+		return b.do(alignHalves, bytes, middle, low)
+	}
+	return b.do(alignHalves, bytes-half, high, middle)
+}
