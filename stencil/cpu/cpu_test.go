@@ -75,10 +75,10 @@ func TestColumnsAtEveryReach(t *testing.T) {
 	}
 }
 
-// drawDense gives a stencil with more rows and more shared sums than there are registers.
+// drawDense gives a stencil with more rows and more shared sums than there are registers, or too long for straight code.
 func drawDense(t *rapid.T) stencil.Stencil {
 	dims := rapid.IntRange(2, 3).Draw(t, "dims")
-	reach := map[int]stencil.Vec{2: {8, 0, 8}, 3: {2, 2, 3}}[dims]
+	reach := map[int]stencil.Vec{2: {8, 0, rapid.Int64Range(1, 8).Draw(t, "reach")}, 3: {2, 2, 2}}[dims]
 	var taps []stencil.Tap
 	side, weight := reach.Times(2).Add(stencil.Vec{1, 1, 1}), rapid.SampledFrom([]float64{1, 2, 3, -1, 0.3})
 	for i := range side.Product() {

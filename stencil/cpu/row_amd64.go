@@ -26,11 +26,10 @@ type vectors[T stencil.Real] jit.Set
 
 func (v vectors[T]) compile(m stencil.Method) (k kernel[T], err error) {
 	var code *jit.Kernel
-	if m.Kernel == stencil.Generic {
+	if p := plan.ByColumns(m.Stencil); m.Kernel == stencil.Generic || p.Operations() > jit.MostOperations {
 		k.cost = float64(len(m.Stencil.Taps))
 		code, err = jit.Generic(m.Stencil.Terms(), m.Precision, jit.Set(v))
 	} else {
-		p := plan.ByColumns(m.Stencil)
 		k.cost = float64(p.Operations())
 		code, err = jit.Tuned(p, m.Precision, jit.Set(v))
 	}

@@ -23,15 +23,25 @@ type value struct {
 type block struct {
 	*compiler
 	plan    plan.Plan
+	groups  [][]plan.Term
 	order   []*value
 	weights map[float64]*value
 	values  map[plan.Ref]*value
 }
 
+// abreast is the most vectors that leave AVX2 the registers for their rows.
+const abreast = 4
+
 func (c *compiler) newBlock(p plan.Plan, vectors int32, put vector) []*value {
-	b := block{c, p, nil, map[float64]*value{}, map[plan.Ref]*value{}}
-	for i := range vectors {
-		b.do(put, 0, b.result(stencil.Vec{stencil.X: int64(i) * b.lanes()})).home = at(dst, i*b.width)
+	b := block{c, p, group(p.Terms), nil, map[float64]*value{}, map[plan.Ref]*value{}}
+	places := make([]stencil.Vec, vectors)
+	for i := range places {
+		places[i][stencil.X] = int64(i) * b.lanes()
+	}
+	for some := range slices.Chunk(places, abreast) {
+		for i, total := range b.results(some) {
+			b.do(put, 0, total).home = at(dst, int32(some[i][stencil.X]*b.precision.Bytes()))
+		}
 	}
 	return b.order
 }
@@ -49,25 +59,37 @@ func (b *block) weight(w float64) *value {
 	return b.weights[w]
 }
 
-// result adds terms of equal weight in fours first, which shortens the chain and shares the work among more units.
-func (b *block) result(at stencil.Vec) (total *value) {
-	for terms := slices.Clone(b.plan.Terms); len(terms) > 0; {
-		term := terms[0]
-		terms = terms[1:]
-		part := b.read(term.Ref, at)
-		for range 3 {
-			if i := slices.IndexFunc(terms, func(t plan.Term) bool { return t.Weight == term.Weight }); i >= 0 {
-				part = b.do(add, 0, part, b.read(terms[i].Ref, at))
-				terms = slices.Delete(terms, i, i+1)
+// results takes some vectors through the terms together, so that their chains overlap and share each weight.
+func (b *block) results(places []stencil.Vec) []*value {
+	totals := make([]*value, len(places))
+	for _, terms := range b.groups {
+		weight := b.weight(terms[0].Weight)
+		for i, at := range places {
+			part := b.read(terms[0].Ref, at)
+			for _, term := range terms[1:] {
+				part = b.do(add, 0, part, b.read(term.Ref, at))
+			}
+			if totals[i] == nil {
+				totals[i] = b.do(multiply, 0, weight, part)
+			} else {
+				totals[i] = b.do(accumulate, 0, totals[i], weight, part)
 			}
 		}
-		if total == nil {
-			total = b.do(multiply, 0, b.weight(term.Weight), part)
-		} else {
-			total = b.do(accumulate, 0, total, b.weight(term.Weight), part)
-		}
 	}
-	return total
+	return totals
+}
+
+// group puts a few terms of equal weight together. Adding those first shortens the chain, and uses more of the processor's units.
+func group(terms []plan.Term) (groups [][]plan.Term) {
+	const most = 4
+	for _, term := range terms {
+		i := slices.IndexFunc(groups, func(g []plan.Term) bool { return g[0].Weight == term.Weight && len(g) < most })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], term)
+	}
+	return groups
 }
 
 // read gives the vector that ref reads from a place.

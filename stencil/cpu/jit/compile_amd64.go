@@ -79,11 +79,14 @@ func (c *compiler) spill(i int32) operand {
 	return c.slot(int32(len(c.constants)) + i)
 }
 
+// MostOperations is the length of a plan past which Generic's loop is faster than straight code.
+const MostOperations = 128
+
 // Tuned compiles a plan whose sums do not reach along x.
 func Tuned(p plan.Plan, precision stencil.Precision, set Set) (*Kernel, error) {
-	const mostOperations = 256 // in a block, which should stay in the cache of decoded instructions
+	const cached = 256 // operations in a block that stays in the cache of decoded instructions
 	c, longest := newCompiler(set, precision), int32(32)
-	for longest > 1 && int(longest)*p.Operations() > mostOperations {
+	for longest > abreast && int(longest)*p.Operations() > cached {
 		longest /= 2
 	}
 	c.newBlock(p, 1, store) // finds the origins

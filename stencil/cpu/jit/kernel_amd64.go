@@ -83,7 +83,7 @@ func (k *Kernel) NewFrame() *Frame {
 // Run computes the sheet.
 func (f *Frame) Run() { f.enter(0) }
 
-// Stream is Run for rows in which Head and Tail start cache lines of Dst, and leave nothing or at least a vector beside them.
+// Stream is Run for rows in which Head and Tail start cache lines of Dst.
 func (f *Frame) Stream() { f.enter(1) }
 
 func (f *Frame) enter(entry int) {
