@@ -6,6 +6,7 @@ import (
 	"stencilbench/stencil"
 )
 
+// A guard has room for the rest of a vector that a short row starts, and for the one after it, which a shift reads.
 const lineBytes, guardBytes = 64, 2 * 64
 
 func cellBytes[T stencil.Real]() int64 { return int64(unsafe.Sizeof(T(0))) }
@@ -86,6 +87,8 @@ func (p plane[T]) copy(src plane[T], top, bottom, left, right int64) {
 	}
 }
 
+// copyColumn is a call of its own so that its loop has all registers.
+//
 //go:noinline
 func copyColumn[T stencil.Real](to, from []T, toPitch, fromPitch, rows int64) {
 	for i, j := int64(0), int64(0); rows > 0; i, j, rows = i+toPitch, j+fromPitch, rows-1 {

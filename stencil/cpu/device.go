@@ -13,7 +13,8 @@ import (
 type device[T stencil.Real] struct {
 	stencil.Method
 	kernel  kernel[T]
-	span    stencil.Vec // turned
+	origins []stencil.Vec // the kernel's, turned
+	span    stencil.Vec   // turned
 	set     string
 	threads int
 	crew    *crew
@@ -38,8 +39,8 @@ func newDevice[T stencil.Real](m stencil.Method, threads int, set instructionSet
 	host.Allow(threads)
 	d := &device[T]{Method: m, kernel: k, set: set.name, threads: threads, crew: newCrew(threads), walkers: make([]walker[T], threads)}
 	d.span = d.turn(m.Stencil.Reach().Span())
-	for i, origin := range k.origins {
-		k.origins[i] = d.turn(origin)
+	for _, origin := range k.origins {
+		d.origins = append(d.origins, d.turn(origin))
 	}
 	for i := range d.walkers {
 		d.walkers[i].run = k.bind(&d.walkers[i].sheet)

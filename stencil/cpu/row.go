@@ -17,7 +17,7 @@ type sheet[T stencil.Real] struct {
 type kernel[T stencil.Real] struct {
 	kind    string // those of one kind give the same bits
 	origins []stencil.Vec
-	cost    float64                            // of a cell, in loads
+	cost    float64                            // of a cell, in operations
 	bind    func(s *sheet[T]) (compute func()) // gives a thread's sheet its offsets
 	around  func(computing func())             // sets the thread up for compute
 	close   func()

@@ -26,12 +26,17 @@ type vectors[T stencil.Real] jit.Set
 
 func (v vectors[T]) compile(m stencil.Method) (k kernel[T], err error) {
 	var code *jit.Kernel
-	if p := plan.ByColumns(m.Stencil); m.Kernel == stencil.Generic || p.Operations() > jit.MostOperations {
-		k.cost = float64(len(m.Stencil.Taps))
-		code, err = jit.Generic(m.Stencil.Terms(), m.Precision, jit.Set(v))
-	} else {
+	var p plan.Plan
+	terms := m.Stencil.Terms()
+	if m.Kernel != stencil.Generic {
+		p = plan.ByColumns(m.Stencil)
+	}
+	if p.Terms != nil && p.Operations() <= max(jit.MostOperations, len(terms)/2) {
 		k.cost = float64(p.Operations())
 		code, err = jit.Tuned(p, m.Precision, jit.Set(v))
+	} else {
+		k.cost = float64(len(terms))
+		code, err = jit.Generic(terms, m.Precision, jit.Set(v))
 	}
 	if err != nil {
 		return k, err

@@ -65,7 +65,7 @@ func (d *device[T]) Depths(size stencil.Vec) (best, most int) {
 		widestRim = 64
 	}
 	most = int(widestRim / max(1, span[stencil.Z], span[stencil.Y], span[stencil.X]))
-	// Costs are in loads for one cell.
+	// Costs are in operations for one cell.
 	const wakingCells = 1 << 18
 	step, pass := d.kernel.cost+2, 2+wakingCells*float64(d.threads-1)/float64(size.Product())
 	pass += 22 * min(1, float64(2*size.Product()*cellBytes[T]())/lastCache) // more and more comes from memory

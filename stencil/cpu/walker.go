@@ -112,7 +112,7 @@ func (w *walker[T]) compute(dst, src plane[T], b *stencil.Box) {
 		s.rows, s.cells = 1, (s.rows-1)*s.dstPitch+s.cells
 	}
 	for i := range s.offsets {
-		s.offsets[i] = src.distance(&w.kernel.origins[i]) * cellBytes[T]()
+		s.offsets[i] = src.distance(&w.origins[i]) * cellBytes[T]()
 	}
 	w.run()
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -63,5 +64,38 @@ func TestBuiltinsShareColumns(t *testing.T) {
 		if p := ByColumns(s); [2]int{len(p.Sums), len(p.Terms)} != want {
 			t.Errorf("%s has the sums %v and the terms %v", name, p.Sums, p.Terms)
 		}
+	}
+}
+
+// Weights that grow from row to row nest into ever larger sums.
+func TestSumsAmplifyWithinALimit(t *testing.T) {
+	stenciltest.Check(t, 20, func(t *rapid.T) {
+		var taps []stencil.Tap
+		factor := rapid.SampledFrom([]float64{4, 32, 1024, -8}).Draw(t, "factor")
+		for z := range int64(9) {
+			for x := range rapid.Int64Range(2, 8).Draw(t, "columns") {
+				taps = append(taps, stencil.Tap{Offset: stencil.Vec{z - 4, 0, x}, Weight: math.Pow(factor, float64(z+x))})
+			}
+		}
+		s := stencil.New("steep", 2, taps, 1)
+		for _, p := range []Plan{New(s), ByColumns(s)} {
+			gains := []float64{1}
+			for _, sum := range p.Sums {
+				gains = append(gains, gains[sum.A.Source]+math.Abs(sum.Ratio)*gains[sum.B.Source])
+			}
+			if p.Sums == nil || slices.Max(gains) > mostGain {
+				t.Fatalf("the sums amplify by %v", gains)
+			}
+		}
+	})
+}
+
+func TestLargeBoxesShareColumns(t *testing.T) {
+	var taps []stencil.Tap
+	for i := range int64(9 * 9 * 9) {
+		taps = append(taps, stencil.Tap{Offset: stencil.Vec{9, 9, 9}.Position(i).Sub(stencil.Vec{4, 4, 4}), Weight: 1})
+	}
+	if got := ByColumns(stencil.New("box", 3, taps, 729)).Operations(); got != 80+9 {
+		t.Errorf("%d operations, want one column that is used nine times", got)
 	}
 }

@@ -27,10 +27,12 @@ const (
 	bytesAt    = int32(unsafe.Offsetof(Sheet{}.Bytes))
 	headAt     = int32(unsafe.Offsetof(Sheet{}.Head))
 	tailAt     = int32(unsafe.Offsetof(Sheet{}.Tail))
-	startAt    = -1 // stands for a place that is 0
 	aheadAt    = int32(unsafe.Offsetof(Sheet{}.Ahead))
 	originsAt  = int32(unsafe.Sizeof(Sheet{}))
 )
+
+// startAt stands for the start of a row, which the frame does not hold.
+const startAt = -1
 
 var originRegisters = []register{spare, r8, r8 + 1, r8 + 2, r8 + 3, r8 + 4, r8 + 5, r8 + 6, r8 + 7}
 
@@ -73,13 +75,13 @@ func (c *compiler) constant(v float64) operand {
 	return c.slot(int32(slices.Index(c.constants, v)))
 }
 
-// spill gives a place for a value. Every block has all constants before it is written.
+// spill gives a place for a value.
 func (c *compiler) spill(i int32) operand {
 	c.spills = max(c.spills, i+1)
 	return c.slot(int32(len(c.constants)) + i)
 }
 
-// MostOperations is the length of a plan past which Generic's loop is faster than straight code.
+// MostOperations is the length of a plan past which Generic's loop does the same work faster than straight code.
 const MostOperations = 128
 
 // Tuned compiles a plan whose sums do not reach along x.
@@ -89,7 +91,7 @@ func Tuned(p plan.Plan, precision stencil.Precision, set Set) (*Kernel, error) {
 	for longest > abreast && int(longest)*p.Operations() > cached {
 		longest /= 2
 	}
-	c.newBlock(p, 1, store) // finds the origins
+	c.newBlock(p, 1, store) // finds all origins and constants, before any spill takes a place behind them
 	return c.kernel(longest, func() {
 		for i := range min(len(c.origins), len(originRegisters)) {
 			c.scalar(move, originRegisters[i], at(frame, originsAt+8*int32(i)))
@@ -99,7 +101,11 @@ func Tuned(p plan.Plan, precision stencil.Precision, set Set) (*Kernel, error) {
 
 // Generic compiles the one kernel that reads any taps as data. Each tap is an origin.
 func Generic(taps []stencil.Tap, precision stencil.Precision, set Set) (*Kernel, error) {
-	const longest, weight, place = 8, 8, r8
+	const (
+		longest          = 8
+		weight  register = longest // the vector after the sums
+		place            = r8      // of the next weight
+	)
 	c := newCompiler(set, precision)
 	for _, tap := range taps {
 		c.origins, c.constants = append(c.origins, tap.Offset), append(c.constants, tap.Weight)

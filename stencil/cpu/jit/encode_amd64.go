@@ -141,6 +141,9 @@ var (
 	alignHalves = vector{0x0f, 3, true, false} // vpalignr
 )
 
+// shifts says that an instruction takes a number, and that its operands cannot change places.
+func (v vector) shifts() bool { return v.table == 3 }
+
 // vector writes an instruction with a VEX or an EVEX prefix. One with two operands takes 0 for second.
 func (a *assembler) vector(op vector, first, second register, third operand, number byte) {
 	last := byte(^second & 15 << 3)
@@ -157,7 +160,7 @@ func (a *assembler) vector(op vector, first, second register, third operand, num
 	}
 	a.put(op.opcode)
 	a.operands(first, third)
-	if op.table == 3 {
+	if op.shifts() {
 		a.put(number)
 	}
 }

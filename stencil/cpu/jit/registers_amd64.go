@@ -23,15 +23,15 @@ func (c *compiler) write(order []*value) {
 }
 
 func (a *allocator) instruction(v *value) {
-	if len(v.inputs) == 1 {
+	if v.vector == store || v.vector == stream {
 		from := a.register(v.inputs[0])
 		a.vector(v.vector, from, 0, v.home, 0)
 		a.release(v.inputs[0])
 		return
 	}
 	second, third := v.inputs[len(v.inputs)-2], v.inputs[len(v.inputs)-1]
-	// Only the third operand can be in memory. Shifts are the instructions whose operands cannot change places.
-	if v.table != 3 && a.foldable(second) && !a.foldable(third) {
+	// Only the third operand can be in memory.
+	if !v.shifts() && a.foldable(second) && !a.foldable(third) {
 		second, third = third, second
 	}
 	var to register
