@@ -22,7 +22,7 @@ type card struct {
 	Inboxes             [2]uintptr
 }
 
-// Connect is Open, where every peer must be reached.
+// Connect is Open, where every rank must reach all its peers.
 func Connect(w comm.World, o Options, capacities []comm.Transfer) (*Links, error) {
 	l, err := Open(w, o, capacities)
 	if err != nil {
@@ -33,7 +33,8 @@ func Connect(w comm.World, o Options, capacities []comm.Transfer) (*Links, error
 			return nil, r.problem
 		}
 	}
-	return l, nil
+	// A wait on the GPU for a rank that has left cannot be called off. This wait can.
+	return l, comm.Barrier(w)
 }
 
 // Open makes links that can carry these transfers, and proves each with a test pattern. A peer

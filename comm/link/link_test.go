@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"stencilbench/comm"
 	"stencilbench/comm/commtest"
@@ -207,6 +208,26 @@ func TestNamedKindNeverFallsBack(t *testing.T) {
 		if _, _, err := c.run(t, false); fault.CodeOf(err) != c.code || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%s: got code %d, %v; want %d, %q", c.kind, fault.CodeOf(err), err, c.code, c.says)
 		}
+	}
+}
+
+// A rank that went on would queue a wait for a peer that has left, and nothing can end that wait.
+func TestNoRankGoesOnWhenOnePairFails(t *testing.T) {
+	node := cudatest.NewNode()
+	denyMiddle(node)
+	err := commtest.Run(ranks, func(w comm.World) error {
+		g, err := gpu.NewMachine(node.Driver(), fstest.MapFS{}).Open(gpu.ByRank, w.Rank())
+		if err != nil {
+			return err
+		}
+		if _, err = Connect(w, Options{Kind: P2P, GPU: g, Hub: NewHub()}, chain(w.Rank(), false)); err == nil {
+			t.Errorf("rank %d is connected", w.Rank())
+		}
+		time.Sleep(50 * time.Millisecond) // the error stops the others, so let them get ahead first
+		return err
+	})
+	if err == nil || !strings.Contains(err.Error(), "between ranks 1 and 2") {
+		t.Errorf("got %v", err)
 	}
 }
 
