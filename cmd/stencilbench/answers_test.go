@@ -37,6 +37,20 @@ func readGrid(t failer, path string, sizes []int64) (cells []float64, checksum s
 	return cells, fmt.Sprintf("%016x", sum)
 }
 
+// writeGrid gives the path of a new f64 file.
+func writeGrid(t *testing.T, sizes []int64, cells []float64) string {
+	t.Helper()
+	path, raw := filepath.Join(t.TempDir(), "in.npy"), make([]byte, 8*len(cells))
+	for i, cell := range cells {
+		stencil.F64.Set(raw, int64(i), cell)
+	}
+	w, err := npy.Create(path, sizes, stencil.F64)
+	stenciltest.Must(t, err)
+	stenciltest.Must(t, w.Write(stencil.Box{Hi: stencil.VecOf(sizes, 1)}, raw))
+	stenciltest.Must(t, w.Commit())
+	return path
+}
+
 func TestBuiltinsMatchFloat64(t *testing.T) {
 	onEachDevice(t, func(t *testing.T, flags string) {
 		for _, b := range stencil.Builtins() {
@@ -109,6 +123,25 @@ func spellStencil(s stencil.Stencil) string {
 		text += fmt.Sprintf("[%s, %v],\n", stencil.Join(tap.Offset.Values(s.Dims), ", "), tap.Weight)
 	}
 	return text + "]\n"
+}
+
+// These rows can nest into a sum that is a million times their mean.
+func TestSteepWeightsKeepLargeValuesInRange(t *testing.T) {
+	var taps []stencil.Tap
+	var total float64
+	for z, weight := range []float64{1, 1 << 30, 1 << 10, 1 << 20} {
+		for x := range int64(3) {
+			taps, total = append(taps, stencil.Tap{Offset: stencil.Vec{int64(z) - 2, 0, x - 1}, Weight: weight}), total+weight
+		}
+	}
+	cells := make([]float64, 40*70)
+	for i := range cells {
+		cells[i] = math.MaxFloat32 / 3e5 * (1 - float64(i%7)/100)
+	}
+	line := writeFile(t, "steep.toml", spellStencil(stencil.New("steep", 2, taps, total))) + " 40 70 3 --precision f32 --verify full"
+	onEachDevice(t, func(t *testing.T, flags string) {
+		invoke(line+flags, "--input", writeGrid(t, []int64{40, 70}, cells)).record(t)
+	})
 }
 
 func TestBitsDoNotDependOnTheLayout(t *testing.T) {

@@ -9,10 +9,7 @@ import (
 	"testing"
 
 	"stencilbench/internal/gpu/gputest"
-	"stencilbench/internal/npy"
 	"stencilbench/internal/record"
-	"stencilbench/stencil"
-	"stencilbench/stencil/stenciltest"
 )
 
 func TestPlantedFaultsAreCaught(t *testing.T) {
@@ -105,13 +102,9 @@ func TestBadNumbersAreTheUsersFault(t *testing.T) {
 		invoke(growing+" 90 80 200 --ranks 2"+flags).failed(t, 2, "overflows f32")
 		invoke(growing + " 90 80 200 --ranks 2 --precision f64" + flags).record(t)
 		for value, says := range map[float64]string{math.Inf(-1): "at cell (3,2)", 1e300: "too large for f32"} {
-			path, raw := filepath.Join(t.TempDir(), "in.npy"), make([]byte, 8*6*5)
-			stencil.F64.Set(raw, 3*5+2, value)
-			w, err := npy.Create(path, []int64{6, 5}, stencil.F64)
-			stenciltest.Must(t, err)
-			stenciltest.Must(t, w.Write(stencil.Box{Hi: stencil.Vec{6, 1, 5}}, raw))
-			stenciltest.Must(t, w.Commit())
-			invoke("2d4 6 5 3 --ranks 2 --precision f32"+flags, "--input", path).failed(t, 2, says)
+			cells := make([]float64, 6*5)
+			cells[3*5+2] = value
+			invoke("2d4 6 5 3 --ranks 2 --precision f32"+flags, "--input", writeGrid(t, []int64{6, 5}, cells)).failed(t, 2, says)
 		}
 	})
 }
