@@ -2,10 +2,12 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"syscall"
 	"time"
 
@@ -29,12 +31,13 @@ const (
 	failPass     mishap = "failed pass"
 	hang         mishap = "hang"
 	raiseSignal  mishap = "signal"
+	suspend      mishap = "suspension"
 	announce     mishap = "announce"
 	slowPasses   mishap = "slow passes"
 	slowLink     mishap = "slow link"
 )
 
-const everyRank, everyPass, lastPass = -1, 0, -1
+const everyRank, everyRepeat, everyPass, lastPass = -1, -1, 0, -1
 
 // A plant is a fault in the device or the links of a rank.
 type plant struct {
@@ -117,7 +120,7 @@ func (f *faulty) due(m mishap) bool {
 			pass-- // no exchange follows the last
 		}
 	}
-	return f.timing && f.repeat == f.Repeat && f.pass == pass
+	return f.timing && (f.repeat == f.Repeat || f.Repeat == everyRepeat) && f.pass == pass
 }
 
 func (f *faulty) Advance(p stencil.Pass, boxes ...stencil.Box) error {
@@ -129,6 +132,11 @@ func (f *faulty) Advance(p stencil.Pass, boxes ...stencil.Box) error {
 		time.Sleep(time.Hour)
 	case f.due(raiseSignal):
 		_ = syscall.Kill(os.Getpid(), f.Signal)
+	case f.due(suspend):
+		script := fmt.Sprintf("kill -STOP $PPID; sleep %g; kill -CONT $PPID", f.Delay.Seconds())
+		if err := exec.CommandContext(context.Background(), "sh", "-c", script).Run(); err != nil {
+			return err
+		}
 	case f.due(announce):
 		fmt.Fprintln(os.Stderr, "timing in process", os.Getpid())
 	case f.due(slowPasses):

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"slices"
 	"time"
@@ -58,7 +59,7 @@ func (q *request) runRank(w comm.World) error {
 	}
 	since := q.app.began
 	for repeat := range q.flags.repeat {
-		if err := r.runOnce(repeat+1, since); err != nil {
+		if err := r.runUnbroken(repeat+1, since); err != nil {
 			return err
 		}
 		since = time.Now()
@@ -156,6 +157,21 @@ func (r *rank) observe(steps int64) {
 	}
 	if r.progress != nil {
 		r.progress.show(steps)
+	}
+}
+
+// runUnbroken starts a run again if its time would include a suspension.
+func (r *rank) runUnbroken(repeat int64, since time.Time) error {
+	const tries = 3
+	for try := 1; ; try, since = try+1, time.Now() {
+		switch err := r.runOnce(repeat, since); {
+		case !errors.Is(err, solver.ErrSuspended):
+			return err
+		case try == tries:
+			return fault.Machine.Errorf("%w, %d times running. Give fewer iterations, or use a partition that does not suspend jobs", err, tries)
+		case r.report != nil:
+			r.app.warn("%v, so that starts again", err)
+		}
 	}
 }
 

@@ -19,7 +19,7 @@ type note struct {
 	Idle    *time.Duration `json:",omitempty"` // either way: the time since the last progress known
 	Outcome *outcome       `json:",omitempty"` // to rank 0
 	Stop    bool           `json:",omitempty"` // from rank 0: a rank has failed
-	Leave   *fault.Code    `json:",omitempty"` // from rank 0: all outcomes are in and reported
+	Leave   *fault.Code    `json:",omitempty"` // from rank 0 or its stand-in: the end has been reported
 }
 
 // A conference is one supervisor's part in agreeing on how an MPI job ends.
@@ -77,7 +77,11 @@ func (c *conference) hold(ctx context.Context, alive func()) (code fault.Code, t
 		case chair && stopped > rollCallTime:
 			return c.conclude(c.judge(c.outcomes, c.silent())), false
 		case stopped > rollCallTime*time.Duration(1+min(c.world.Rank(), 2)): // rank 1 stands in for rank 0
-			return c.conclude(c.judge(c.outcomes, []int{0})), false
+			code := c.conclude(c.judge(c.outcomes, []int{0}))
+			// Launchers wake a stopped rank before they kill it, and it must not report again.
+			c.tell(note{Leave: &code})
+			c.listen() // sends it
+			return code, false
 		}
 	}
 }

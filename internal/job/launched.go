@@ -20,8 +20,8 @@ const leaveTime = 3 * rollCallTime
 // A stage is a time during which the supervisor is itself inside MPI.
 type stage struct {
 	what  string
-	since time.Time
-	code  fault.Code // already reported, unless it is OK
+	since time.Duration // by watchdog.Awake
+	code  fault.Code    // already reported, unless it is OK
 }
 
 // runLaunched supervises this process's one rank. MPI may never return from a
@@ -31,7 +31,7 @@ func (j Job) runLaunched(ctx context.Context, stop context.CancelCauseFunc) faul
 	ended := make(chan fault.Code, 1)
 	go func() {
 		runtime.LockOSThread()
-		ended <- j.attend(ctx, stop, func(what string, code fault.Code) { inside.Store(&stage{what, time.Now(), code}) })
+		ended <- j.attend(ctx, stop, func(what string, code fault.Code) { inside.Store(&stage{what, watchdog.Awake(), code}) })
 	}()
 
 	var sinceStop stopwatch
@@ -45,7 +45,7 @@ func (j Job) runLaunched(ctx context.Context, stop context.CancelCauseFunc) faul
 		if s == nil {
 			continue
 		}
-		stuck, cause := time.Since(s.since), context.Cause(ctx)
+		stuck, cause := watchdog.Awake()-s.since, context.Cause(ctx)
 		late := min(stuck, sinceStop.read(ctx)) > leaveTime
 		switch {
 		case late && s.code != fault.OK:

@@ -45,14 +45,17 @@ func (j Job) runLocal(ctx context.Context, stop context.CancelCauseFunc) fault.C
 }
 
 // A stopwatch runs from when it first sees that a context has ended.
-type stopwatch struct{ start time.Time }
+type stopwatch struct {
+	running bool
+	start   time.Duration
+}
 
 func (s *stopwatch) read(ctx context.Context) time.Duration {
 	if ctx.Err() == nil {
 		return 0
 	}
-	if s.start.IsZero() {
-		s.start = time.Now()
+	if !s.running {
+		s.running, s.start = true, watchdog.Awake()
 	}
-	return time.Since(s.start)
+	return watchdog.Awake() - s.start
 }

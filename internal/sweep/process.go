@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"stencilbench/internal/fault"
+	"stencilbench/internal/watchdog"
 )
 
 var errSilent = errors.New("killed, as it printed nothing and did not end")
@@ -58,7 +59,7 @@ func (p process) run(ctx context.Context) (ending, err error) {
 // watch ends a run that is too stuck to give up by itself, such as one whose launcher hangs. A healthy run
 // tells its progress at growing intervals and is checked in as long again, so it earns patience as it goes.
 func (p process) watch(ctx context.Context, files [2]*os.File, stop context.CancelCauseFunc) {
-	began := time.Now()
+	began := watchdog.Awake()
 	var printed int64
 	var heard time.Duration
 	for sleep(ctx, p.patience/20) == nil {
@@ -68,9 +69,9 @@ func (p process) watch(ctx context.Context, files [2]*os.File, stop context.Canc
 				size += info.Size()
 			}
 		}
-		if size != printed {
-			printed, heard = size, time.Since(began)
-		} else if time.Since(began)-heard > p.patience+3*heard {
+		if age := watchdog.Awake() - began; size != printed {
+			printed, heard = size, age
+		} else if age-heard > p.patience+3*heard {
 			stop(errSilent)
 		}
 	}

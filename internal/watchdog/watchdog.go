@@ -79,11 +79,11 @@ func (w *Watch) State() State {
 type Timer struct {
 	watches []*Watch
 	ticks   uint64
-	last    time.Time
+	last    time.Duration // by Awake
 }
 
 // NewTimer starts a Timer over watches.
-func NewTimer(watches ...*Watch) *Timer { return &Timer{watches: watches, last: time.Now()} }
+func NewTimer(watches ...*Watch) *Timer { return &Timer{watches: watches, last: Awake()} }
 
 // Idle gives the time since progress was last seen. Call it often.
 func (t *Timer) Idle() time.Duration {
@@ -92,14 +92,10 @@ func (t *Timer) Idle() time.Duration {
 		ticks += w.ticks.Load()
 	}
 	if ticks != t.ticks {
-		t.ticks, t.last = ticks, time.Now()
+		t.ticks, t.last = ticks, Awake()
 	}
-	return time.Since(t.last)
+	return Awake() - t.last
 }
 
 // Heard notes progress that another process made some time ago.
-func (t *Timer) Heard(ago time.Duration) {
-	if when := time.Now().Add(-ago); when.After(t.last) {
-		t.last = when
-	}
-}
+func (t *Timer) Heard(ago time.Duration) { t.last = max(t.last, Awake()-ago) }

@@ -7,9 +7,11 @@ package solver
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"stencilbench/comm"
+	"stencilbench/internal/watchdog"
 	"stencilbench/stencil"
 )
 
@@ -129,15 +131,9 @@ func (s *Solver) Run(save func() error) (r Result, err error) {
 		return r, err
 	}
 	watch.Enter("the timed run")
-	if err := comm.LineUp(s.World); err != nil {
+	if err := s.time(&r); err != nil {
 		return r, err
 	}
-	s.Progress(0)
-	r.Began = time.Now()
-	if r.Timing, err = s.sweep(s.Iterations, s.Progress); err != nil {
-		return r, err
-	}
-	s.Progress(s.Iterations)
 	if save != nil {
 		watch.Enter("writing the grid")
 		if err := save(); err != nil {
@@ -146,6 +142,27 @@ func (s *Solver) Run(save func() error) (r Result, err error) {
 	}
 	watch.Enter("the check")
 	return r, s.check(&r, largest)
+}
+
+// ErrSuspended is given to all ranks when the clock ran while one of them could not. Run can be called again.
+var ErrSuspended = errors.New("the job was suspended during the timed run")
+
+func (s *Solver) time(r *Result) (err error) {
+	before := watchdog.Suspended()
+	if err := comm.LineUp(s.World); err != nil {
+		return err
+	}
+	s.Progress(0)
+	r.Began = time.Now()
+	if r.Timing, err = s.sweep(s.Iterations, s.Progress); err != nil {
+		return err
+	}
+	suspended := watchdog.Suspended() > before
+	s.Progress(s.Iterations)
+	if suspended, err = comm.Reduce(s.World, suspended, func(a, b bool) bool { return a || b }); err == nil && suspended {
+		return ErrSuspended
+	}
+	return err
 }
 
 // Close releases what the Solver took. The device stays open.
