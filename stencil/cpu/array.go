@@ -40,7 +40,7 @@ func (a *array[T]) length() int64 { return a.plane * a.Size()[stencil.Z] }
 
 // row gives the cells of b that start at a position.
 func (a *array[T]) row(b stencil.Box, at stencil.Vec) []T {
-	return a.cells[plane[T]{a, at[stencil.Z]}.at(at[stencil.Y], at[stencil.X]):][:b.Hi[stencil.X]-at[stencil.X]]
+	return plane[T]{a, at[stencil.Z]}.from(at[stencil.Y], at[stencil.X])[:b.Hi[stencil.X]-at[stencil.X]]
 }
 
 func (a *array[T]) copyFrom(src *array[T], b stencil.Box) {
@@ -59,6 +59,8 @@ func (p plane[T]) at(y, x int64) int64 {
 	return (p.z-p.Lo[stencil.Z])*p.plane + (y-p.Lo[stencil.Y])*p.pitch + x - p.Lo[stencil.X]
 }
 
+func (p plane[T]) from(y, x int64) []T { return p.cells[p.at(y, x):] }
+
 // distance gives the cells from one of this plane to another at some offset. Past its ends, an array is a ring of planes.
 func (p plane[T]) distance(offset *stencil.Vec) int64 {
 	planes := offset[stencil.Z]
@@ -75,7 +77,7 @@ func (p plane[T]) copy(src plane[T], top, bottom, left, right int64) {
 	if left == right || top == bottom {
 		return
 	}
-	to, from := p.cells[p.at(top, left):], src.cells[src.at(top, left):]
+	to, from := p.from(top, left), src.from(top, left)
 	if right-left <= 4 { // a call for each row would take longer
 		for x := range right - left {
 			copyColumn(to[x:], from[x:], p.pitch, src.pitch, bottom-top)

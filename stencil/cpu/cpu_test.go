@@ -167,6 +167,25 @@ func TestLargeGridsHaveTheSameBitsAtEveryDepth(t *testing.T) {
 	}
 }
 
+// These are deep and wide enough for rows to be folded, and tall enough for the rings to slide.
+func TestDeepPassesHaveTheBitsOfSingleSteps(t *testing.T) {
+	stenciltest.Check(t, 25, func(t *rapid.T) {
+		m := stenciltest.DrawMethod(t)
+		for m.Stencil.Dims == 3 {
+			m.Stencil = stenciltest.Draw(t)
+		}
+		g := stencil.Grid{Reach: m.Stencil.Reach()}
+		rows := rapid.Int64Range(0, 300).Draw(t, "rows") * int64(m.Stencil.Dims-1)
+		g.Size = g.Span().Add(stencil.Vec{1 + rows, 1, rapid.Int64Range(260, 4000).Draw(t, "columns")})
+		d, err := New(m, rapid.IntRange(1, 2).Draw(t, "threads"))
+		stenciltest.Must(t, err)
+		b := &stenciltest.Bench{T: t, Device: d, Precision: m.Precision, Grid: g, Part: g.All()}
+		b.CheckFused(rapid.IntRange(8, 32).Draw(t, "depth"), g.Interior())
+		b.Free()
+		stenciltest.Must(t, d.Close())
+	})
+}
+
 func TestVectorKernelsFlushSubnormalsAndGoDoesNot(t *testing.T) {
 	tiny := slices.Repeat([]float32{math.SmallestNonzeroFloat32}, guardBytes)
 	for _, set := range instructionSets[float32]() {

@@ -13,7 +13,7 @@ import (
 type device[T stencil.Real] struct {
 	stencil.Method
 	kernel  kernel[T]
-	origins []stencil.Vec // the kernel's, turned
+	reach   stencil.Reach // turned
 	span    stencil.Vec   // turned
 	set     string
 	threads int
@@ -38,17 +38,24 @@ func newDevice[T stencil.Real](m stencil.Method, threads int, set instructionSet
 	}
 	host.Allow(threads)
 	d := &device[T]{Method: m, kernel: k, set: set.name, threads: threads, crew: newCrew(threads), walkers: make([]walker[T], threads)}
-	d.span = d.turn(m.Stencil.Reach().Span())
-	for _, origin := range k.origins {
-		d.origins = append(d.origins, d.turn(origin))
-	}
+	reach := m.Stencil.Reach()
+	d.reach, d.span = stencil.Reach{Low: d.turn(reach.Low), High: d.turn(reach.High)}, d.turn(reach.Span())
 	for i := range d.walkers {
-		d.walkers[i].run = k.bind(&d.walkers[i].sheet)
+		if d.bind(&d.walkers[i].straight, k); k.folder != nil {
+			d.bind(&d.walkers[i].folded, k.folder.kernel)
+		}
 	}
 	return d, nil
 }
 
-// turn makes a 2D grid into one plane, so that a step of a tile is one call of the kernel.
+func (d *device[T]) bind(r *runner[T], k kernel[T]) {
+	for _, origin := range k.origins {
+		r.origins = append(r.origins, d.turn(origin))
+	}
+	r.run = k.bind(&r.sheet)
+}
+
+// turn makes a 2D grid into one plane, so that a step of a band is one call of the kernel.
 func (d *device[T]) turn(v stencil.Vec) stencil.Vec {
 	if d.Stencil.Dims == 2 {
 		return v.Flat()
@@ -64,7 +71,9 @@ func (d *device[T]) Prepare(stencil.Vec, ...int) error { return nil }
 
 func (d *device[T]) Close() error {
 	d.crew.close()
-	d.kernel.close()
+	if d.kernel.close(); d.kernel.folder != nil {
+		d.kernel.folder.close()
+	}
 	return nil
 }
 

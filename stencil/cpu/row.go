@@ -21,6 +21,7 @@ type kernel[T stencil.Real] struct {
 	bind    func(s *sheet[T]) (compute func()) // gives a thread's sheet its offsets
 	around  func(computing func())             // sets the thread up for compute
 	close   func()
+	folder  *folder[T] // where shifts are slow
 }
 
 // An instructionSet makes kernels.

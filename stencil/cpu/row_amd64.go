@@ -24,24 +24,38 @@ func instructionSets[T stencil.Real]() (sets []instructionSet[T]) {
 // vectors is an instruction set, and the bytes in one.
 type vectors[T stencil.Real] jit.Set
 
-func (v vectors[T]) compile(m stencil.Method) (k kernel[T], err error) {
-	var code *jit.Kernel
+func (v vectors[T]) compile(m stencil.Method) (kernel[T], error) {
 	var p plan.Plan
 	terms := m.Stencil.Terms()
 	if m.Kernel != stencil.Generic {
 		p = plan.ByColumns(m.Stencil)
 	}
-	if p.Terms != nil && p.Operations() <= max(jit.MostOperations, len(terms)/2) {
-		k.cost = float64(p.Operations())
-		code, err = jit.Tuned(p, m.Precision, jit.Set(v))
-	} else {
-		k.cost = float64(len(terms))
-		code, err = jit.Generic(terms, m.Precision, jit.Set(v))
+	if p.Terms == nil || p.Operations() > max(jit.MostOperations, len(terms)/2) {
+		code, err := jit.Generic(terms, m.Precision, jit.Set(v))
+		return v.adopt(code, len(terms), err)
 	}
+	k, err := v.tuned(p, m.Precision)
+	if err != nil || jit.Set(v) != jit.AVX2 || m.Stencil.Dims == 3 || p.Span()[stencil.X] == 0 {
+		return k, err
+	}
+	lanes := int64(v) / cellBytes[T]()
+	k.folder = &folder[T]{lanes: lanes, transpose: jit.Transpose[T]}
+	if k.folder.kernel, err = v.tuned(p.Turned(func(at stencil.Vec) stencil.Vec { at[stencil.X] *= lanes; return at }), m.Precision); err != nil {
+		k.close()
+	}
+	return k, err
+}
+
+func (v vectors[T]) tuned(p plan.Plan, precision stencil.Precision) (kernel[T], error) {
+	code, err := jit.Tuned(p, precision, jit.Set(v))
+	return v.adopt(code, p.Operations(), err)
+}
+
+func (v vectors[T]) adopt(code *jit.Kernel, operations int, err error) (k kernel[T], _ error) {
 	if err != nil {
 		return k, err
 	}
-	k.kind, k.origins, k.around, k.close = "AVX", code.Origins, jit.Flushing, code.Close
+	k.kind, k.origins, k.cost, k.around, k.close = "AVX", code.Origins, float64(operations), jit.Flushing, code.Close
 	k.bind = func(s *sheet[T]) func() {
 		frame, short := code.NewFrame(), make([]T, int64(v)/cellBytes[T]())
 		s.offsets = frame.Offsets

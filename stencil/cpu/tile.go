@@ -9,11 +9,11 @@ import (
 
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 
-// tile gives the part of a box that a thread takes through some steps at a time. The planes that
-// are in flight must stay in its second cache, and those of a 1D grid in its first.
+// tile gives the part of a box that a thread takes through some steps at a time. In 3D the planes that are in
+// flight must stay in its second cache. In 1D and 2D the rows that a step is using must stay in its first.
 func (d *device[T]) tile(size stencil.Vec, steps int64) stencil.Vec {
 	bytes, threads, rim, plane := cellBytes[T](), int64(d.threads), d.span.Times(steps-1), d.planeCells(steps)
-	width := [...]int64{12 << 10 / bytes, max(2*int64(math.Sqrt(float64(plane))), plane/size[stencil.Y]), 4 << 10 / bytes}[d.Stencil.Dims-1]
+	width := [...]int64{12 << 10 / bytes, max(28<<10/(d.span[stencil.Y]+2), 4<<10) / bytes, 4 << 10 / bytes}[d.Stencil.Dims-1]
 	if steps == 1 && d.Stencil.Dims < 3 {
 		width = plane / 4
 	}
@@ -22,7 +22,11 @@ func (d *device[T]) tile(size stencil.Vec, steps int64) stencil.Vec {
 	}
 	line := lineBytes / bytes
 	tile := stencil.Vec{size[stencil.Z], 0, ceilDiv(even(stencil.X, width), line) * line}
-	tile[stencil.Y] = even(stencil.Y, plane/(tile[stencil.X]+rim[stencil.X]))
+	height := plane / (tile[stencil.X] + rim[stencil.X])
+	if steps > 1 && d.Stencil.Dims == 2 {
+		height = max(32*rim[stencil.Y], 128) // no more than its rim calls for, as the next tile needs the same pages
+	}
+	tile[stencil.Y] = even(stencil.Y, height)
 	// Several tiles a thread let the quick help the slow, if their rims cost little.
 	axis := [...]int{stencil.Z, stencil.Y, stencil.Z}[d.Stencil.Dims-1]
 	counts := stencil.Tiling{Hi: size, Tile: tile}.Counts()
@@ -34,10 +38,7 @@ func (d *device[T]) tile(size stencil.Vec, steps int64) stencil.Vec {
 
 // planeCells gives how large a plane can be with all levels in the cache.
 func (d *device[T]) planeCells(steps int64) int64 {
-	planes := steps*(d.span[stencil.Z]+1) + 1
-	if d.span[stencil.Z] == 0 {
-		planes = 3 // two rings, and what streams by
-	}
+	planes := max(steps*(d.span[stencil.Z]+1)+1, 3)
 	cache := host.CacheBytes()
 	if cache < 1<<20 { // such processors' last cache keeps up with their kernels
 		cache = 2 << 20
@@ -73,7 +74,7 @@ func (d *device[T]) Depths(size stencil.Vec) (best, most int) {
 		pass /= 8
 	}
 	least := math.Inf(1)
-	for steps := int64(1); steps <= int64(min(most, 32)); steps++ {
+	for steps := int64(1); steps <= int64(min(most, 32)); steps += max(1, steps/16*8) { // deep passes differ little
 		tile, computed, read := d.tile(size, steps), 1.0, 1.0
 		if plane := tile.Add(span.Times(steps - 1)); steps > 1 && d.Stencil.Dims == 3 && plane[stencil.Y]*plane[stencil.X] > d.planeCells(steps) {
 			break
@@ -82,6 +83,10 @@ func (d *device[T]) Depths(size stencil.Vec) (best, most int) {
 		for axis := range size {
 			shared := float64((counts[axis]-1)*span[axis]) / float64(size[axis])
 			computed, read = computed*(1+shared*float64(steps-1)/2), read*(1+shared*float64(steps)/2)
+		}
+		if d.folds(tile[stencil.X], steps) {
+			const share, unfolded = 0.65, 3 // of a step's cost that is left; steps that a pass spends on its ends
+			computed *= share + unfolded*(1-share)/float64(steps)
 		}
 		// A deeper halo must pay for itself.
 		if cost := step*computed + pass*read/float64(steps); cost < 0.99*least {

@@ -7,18 +7,26 @@ import (
 	"stencilbench/stencil"
 )
 
-// A walker takes a tile through a pass, along z. Each step but the last has a level, which keeps
-// a ring of the few planes that the next still needs.
+// A walker takes a tile through a pass. Each step but the last has a level.
 type walker[T stencil.Real] struct {
 	*device[T]
 	*pass[T]
 
-	levels []level
-	rings  []array[T] // levels use them by turns
-	memory []T
-	sheet  sheet[T]
-	run    func() // computes the sheet
-	_      [128]byte
+	levels           []level
+	part             level // of a band
+	rings            []array[T]
+	memory           []T
+	views            [2]array[T] // of the rings, when folded
+	piece            int64       // cells in a lane of a folded row
+	straight, folded runner[T]
+	_                [128]byte
+}
+
+// A runner is a kernel in the hands of one thread.
+type runner[T stencil.Real] struct {
+	sheet[T]
+	origins []stencil.Vec // turned
+	run     func()
 }
 
 // A level computes some cells, and holds those and the border beside them.
@@ -37,26 +45,21 @@ func (w *walker[T]) layOut(tile stencil.Box) {
 	}
 }
 
-func ringCount(slots, steps int64) int64 {
-	if slots == 1 {
-		return min(steps-1, 2) // a level is done with before the next but one starts
-	}
-	return steps - 1
-}
-
 func (d *device[T]) WorkBytes(size stencil.Vec, depth int) int64 {
 	const garbage = 2 // rings that grew are freed late
 	steps, size := int64(depth), d.turn(size)
-	ring := d.tile(size, steps).Min(size).Add(d.span.Times(steps - 1))
-	ring[stencil.Z] = d.span[stencil.Z] + 1
-	return garbage * int64(d.threads) * ringCount(ring[stencil.Z], steps) * d.FieldBytes(ring)
+	ring, rings := d.tile(size, steps).Min(size).Add(d.span.Times(steps-1)), steps-1
+	if ring[stencil.Z] = d.span[stencil.Z] + 1; d.Stencil.Dims < 3 {
+		_, _, rows := d.window(ring[stencil.X], steps)
+		ring[stencil.Y], rings = min(ring[stencil.Y], rows), 2*min(rings, 1)
+		ring[stencil.X] += (d.span[stencil.X] + 1) * lineBytes / cellBytes[T]() // for folds
+	}
+	return garbage * int64(d.threads) * rings * d.FieldBytes(ring)
 }
 
 // makeRings gives all rings one shape, so that rows keep their distances.
-func (w *walker[T]) makeRings(slots int64) {
-	shape := w.levels[0].held
-	shape.Lo[stencil.Z], shape.Hi[stencil.Z] = 0, slots
-	ring, rings := padded[T](shape), ringCount(slots, w.steps)
+func (w *walker[T]) makeRings(shape stencil.Box, rings int64) {
+	ring := padded[T](shape)
 	length := ring.length()
 	w.memory = slices.Grow(w.memory[:0], int(rings*length+(2*guardBytes+lineBytes)/cellBytes[T]()))
 	cells := w.memory[:cap(w.memory)]
@@ -69,57 +72,74 @@ func (w *walker[T]) makeRings(slots int64) {
 }
 
 func (w *walker[T]) walk(tile stencil.Box) {
-	if w.steps == 1 {
+	switch w.layOut(tile); {
+	case w.steps == 1:
 		for z := tile.Lo[stencil.Z]; z < tile.Hi[stencil.Z]; z++ {
-			w.compute(plane[T]{&w.dst, z}, plane[T]{&w.src, z}, &tile)
+			w.compute(&w.straight, plane[T]{&w.dst, z}, plane[T]{&w.src, z}, &tile)
 		}
-		return
+	case w.Stencil.Dims == 3:
+		w.walkPlanes(&tile)
+	default:
+		w.walkBands(&tile)
 	}
-	slots, ahead := w.span[stencil.Z]+1, w.grid.High[stencil.Z]
-	w.layOut(tile)
-	w.makeRings(slots)
+}
+
+// walkPlanes goes along z. Each level keeps a ring of the few planes that the next still needs.
+func (w *walker[T]) walkPlanes(tile *stencil.Box) {
+	shape, slots, ahead := w.levels[0].held, w.span[stencil.Z]+1, w.grid.High[stencil.Z]
+	shape.Lo[stencil.Z], shape.Hi[stencil.Z] = 0, slots
+	w.makeRings(shape, w.steps-1)
 	// When the first level makes plane z, each later one makes the plane that has just become possible.
 	for front := w.levels[0].held.Lo[stencil.Z]; front < tile.Hi[stencil.Z]+(w.steps-1)*ahead; front++ {
 		src, z := plane[T]{&w.src, front}, front
-		for i := range w.levels {
-			l, dst := &w.levels[i], plane[T]{&w.rings[i%len(w.rings)], z % slots}
-			switch {
-			case z >= l.computed.Lo[stencil.Z] && z < l.computed.Hi[stencil.Z]:
-				w.compute(dst, src, &l.computed)
-				dst.copyAround(src, &l.held, &l.computed)
-			case z >= l.held.Lo[stencil.Z] && z < l.held.Hi[stencil.Z]:
-				dst.copy(src, l.held.Lo[stencil.Y], l.held.Hi[stencil.Y], l.held.Lo[stencil.X], l.held.Hi[stencil.X])
+		for i, l := range w.levels {
+			dst := plane[T]{&w.rings[i], z % slots}
+			if z < l.computed.Lo[stencil.Z] || z >= l.computed.Hi[stencil.Z] {
+				l.computed.Hi[stencil.Y] = l.computed.Lo[stencil.Y]
+			}
+			if z >= l.held.Lo[stencil.Z] && z < l.held.Hi[stencil.Z] {
+				w.step(&w.straight, dst, src, &l)
 			}
 			z -= ahead
 			src = plane[T]{dst.array, z % slots}
 		}
 		if z >= tile.Lo[stencil.Z] {
-			w.compute(plane[T]{&w.dst, z}, src, &tile)
+			w.compute(&w.straight, plane[T]{&w.dst, z}, src, tile)
 		}
 	}
 }
 
+// step makes one plane of a level.
+func (w *walker[T]) step(r *runner[T], dst, src plane[T], l *level) {
+	if hasRows(&l.computed) {
+		w.compute(r, dst, src, &l.computed)
+		dst.copyAround(src, &l.held, &l.computed)
+	} else if hasRows(&l.held) {
+		dst.copy(src, l.held.Lo[stencil.Y], l.held.Hi[stencil.Y], l.held.Lo[stencil.X], l.held.Hi[stencil.X])
+	}
+}
+
 // compute does one plane of a box.
-func (w *walker[T]) compute(dst, src plane[T], b *stencil.Box) {
-	s, y, x := &w.sheet, b.Lo[stencil.Y], b.Lo[stencil.X]
-	s.dst, s.src, s.from, s.dstPitch, s.srcPitch = dst.cells[dst.at(y, x):], src.cells, src.at(y, x), dst.pitch, src.pitch
+func (w *walker[T]) compute(s *runner[T], dst, src plane[T], b *stencil.Box) {
+	y, x := b.Lo[stencil.Y], b.Lo[stencil.X]
+	s.dst, s.src, s.from, s.dstPitch, s.srcPitch = dst.from(y, x), src.cells, src.at(y, x), dst.pitch, src.pitch
 	s.rows, s.cells, s.stream = b.Hi[stencil.Y]-y, b.Hi[stencil.X]-x, w.stream && dst.array == &w.dst
 	if s.ahead = 0; w.prefetch && src.array == &w.src {
-		s.ahead = w.lead()
+		s.ahead = w.lead(&s.sheet)
 	}
 	// The ends of rows cost more than the cells between them, which are either border, put right afterwards, or never read.
 	if src.array != &w.src && dst.array != &w.dst {
 		s.rows, s.cells = 1, (s.rows-1)*s.dstPitch+s.cells
 	}
 	for i := range s.offsets {
-		s.offsets[i] = src.distance(&w.origins[i]) * cellBytes[T]()
+		s.offsets[i] = src.distance(&s.origins[i]) * cellBytes[T]()
 	}
-	w.run()
+	s.run()
 }
 
 // lead gives the bytes from a cell of the sheet to one that its furthest tap will need a page later, within the tile.
-func (w *walker[T]) lead() int64 {
-	s, cells := &w.sheet, 4096/cellBytes[T]()
+func (w *walker[T]) lead(s *sheet[T]) int64 {
+	cells := 4096 / cellBytes[T]()
 	if s.rows > 1 {
 		cells = ceilDiv(cells, s.cells) * s.srcPitch
 	}
