@@ -23,8 +23,7 @@ func (d *device[T]) advance(asked stencil.Pass, b stencil.Box) {
 	if b.Empty() {
 		return
 	}
-	g := asked.Src.(*field[T]).grid
-	g = stencil.Grid{Size: d.turn(g.Size), Low: d.turn(g.Low), High: d.turn(g.High)}
+	g := stencil.Grid{Size: d.turn(asked.Src.(*field[T]).grid.Size), Reach: d.reach}
 	b = stencil.Box{Lo: d.turn(b.Lo), Hi: d.turn(b.Hi)}
 	p := &pass[T]{d.view(asked.Dst), d.view(asked.Src), g, g.Interior(), int64(asked.Steps), d.large(b.Size()), d.spills(b.Size())}
 	tiling := stencil.Tiling{Box: b, Tile: d.tile(b.Size(), p.steps)}

@@ -14,7 +14,6 @@ type device[T stencil.Real] struct {
 	stencil.Method
 	kernel  kernel[T]
 	reach   stencil.Reach // turned
-	span    stencil.Vec   // turned
 	set     string
 	threads int
 	crew    *crew
@@ -39,7 +38,7 @@ func newDevice[T stencil.Real](m stencil.Method, threads int, set instructionSet
 	host.Allow(threads)
 	d := &device[T]{Method: m, kernel: k, set: set.name, threads: threads, crew: newCrew(threads), walkers: make([]walker[T], threads)}
 	reach := m.Stencil.Reach()
-	d.reach, d.span = stencil.Reach{Low: d.turn(reach.Low), High: d.turn(reach.High)}, d.turn(reach.Span())
+	d.reach = stencil.Reach{Low: d.turn(reach.Low), High: d.turn(reach.High)}
 	for i := range d.walkers {
 		if d.bind(&d.walkers[i].straight, k); k.folder != nil {
 			d.bind(&d.walkers[i].folded, k.folder.kernel)

@@ -24,7 +24,7 @@ func (w *walker[T]) planFolds(shape *stencil.Box) bool {
 	}
 	lanes := w.kernel.folder.lanes
 	w.piece = ceilDiv(width, lanes)
-	shape.Hi[stencil.X] = shape.Lo[stencil.X] + (w.piece+w.span[stencil.X])*lanes
+	shape.Hi[stencil.X] = shape.Lo[stencil.X] + (w.piece+w.reach.Span()[stencil.X])*lanes
 	return true
 }
 

@@ -12,8 +12,8 @@ func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 // tile gives the part of a box that a thread takes through some steps at a time. In 3D the planes that are in
 // flight must stay in its second cache. In 1D and 2D the rows that a step is using must stay in its first.
 func (d *device[T]) tile(size stencil.Vec, steps int64) stencil.Vec {
-	bytes, threads, rim, plane := cellBytes[T](), int64(d.threads), d.span.Times(steps-1), d.planeCells(steps)
-	width := [...]int64{12 << 10 / bytes, max(28<<10/(d.span[stencil.Y]+2), 4<<10) / bytes, 4 << 10 / bytes}[d.Stencil.Dims-1]
+	bytes, threads, rim, plane := cellBytes[T](), int64(d.threads), d.reach.Span().Times(steps-1), d.planeCells(steps)
+	width := [...]int64{12 << 10 / bytes, max(28<<10/(d.reach.Span()[stencil.Y]+2), 4<<10) / bytes, 4 << 10 / bytes}[d.Stencil.Dims-1]
 	if steps == 1 && d.Stencil.Dims < 3 {
 		width = plane / 4
 	}
@@ -38,7 +38,7 @@ func (d *device[T]) tile(size stencil.Vec, steps int64) stencil.Vec {
 
 // planeCells gives how large a plane can be with all levels in the cache.
 func (d *device[T]) planeCells(steps int64) int64 {
-	planes := max(steps*(d.span[stencil.Z]+1)+1, 3)
+	planes := max(steps*(d.reach.Span()[stencil.Z]+1)+1, 3)
 	cache := host.CacheBytes()
 	if cache < 1<<20 { // such processors' last cache keeps up with their kernels
 		cache = 2 << 20
@@ -61,7 +61,7 @@ func (d *device[T]) large(size stencil.Vec) bool {
 // Depths weighs a pass's trip through memory against the rims that tiles compute again. The most keeps those small.
 func (d *device[T]) Depths(size stencil.Vec) (best, most int) {
 	size = d.turn(size)
-	span, widestRim := d.span, int64(512)
+	span, widestRim := d.reach.Span(), int64(512)
 	if d.Stencil.Dims == 3 {
 		widestRim = 64
 	}

@@ -48,11 +48,11 @@ func (w *walker[T]) layOut(tile stencil.Box) {
 func (d *device[T]) WorkBytes(size stencil.Vec, depth int) int64 {
 	const garbage = 2 // rings that grew are freed late
 	steps, size := int64(depth), d.turn(size)
-	ring, rings := d.tile(size, steps).Min(size).Add(d.span.Times(steps-1)), steps-1
-	if ring[stencil.Z] = d.span[stencil.Z] + 1; d.Stencil.Dims < 3 {
+	ring, rings := d.tile(size, steps).Min(size).Add(d.reach.Span().Times(steps-1)), steps-1
+	if ring[stencil.Z] = d.reach.Span()[stencil.Z] + 1; d.Stencil.Dims < 3 {
 		_, _, rows := d.window(ring[stencil.X], steps)
 		ring[stencil.Y], rings = min(ring[stencil.Y], rows), 2*min(rings, 1)
-		ring[stencil.X] += (d.span[stencil.X] + 1) * lineBytes / cellBytes[T]() // for folds
+		ring[stencil.X] += (d.reach.Span()[stencil.X] + 1) * lineBytes / cellBytes[T]() // for folds
 	}
 	return garbage * int64(d.threads) * rings * d.FieldBytes(ring)
 }
@@ -86,7 +86,7 @@ func (w *walker[T]) walk(tile stencil.Box) {
 
 // walkPlanes goes along z. Each level keeps a ring of the few planes that the next still needs.
 func (w *walker[T]) walkPlanes(tile *stencil.Box) {
-	shape, slots, ahead := w.levels[0].held, w.span[stencil.Z]+1, w.grid.High[stencil.Z]
+	shape, slots, ahead := w.levels[0].held, w.reach.Span()[stencil.Z]+1, w.grid.High[stencil.Z]
 	shape.Lo[stencil.Z], shape.Hi[stencil.Z] = 0, slots
 	w.makeRings(shape, w.steps-1)
 	// When the first level makes plane z, each later one makes the plane that has just become possible.

@@ -51,7 +51,7 @@ func New(s stencil.Stencil) Plan {
 // ByColumns finds a plan for a kernel that has one row of the result at hand: no sum reaches along x, and each is read along one row.
 func ByColumns(s stencil.Stencil) Plan { return share(s, withinColumns) }
 
-// Turned gives the same operations, in the same order, on a grid whose axes have changed places.
+// Turned gives the same operations, in the same order, on a grid whose axes have changed places or are stretched.
 func (p Plan) Turned(turn func(stencil.Vec) stencil.Vec) Plan {
 	q := Plan{slices.Clone(p.Sums), slices.Clone(p.Terms), stencil.Reach{Low: turn(p.Low), High: turn(p.High)}}
 	for i, sum := range p.Sums {
