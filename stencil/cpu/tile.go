@@ -40,18 +40,25 @@ func (d *device[T]) tile(size stencil.Vec, steps int64) stencil.Vec {
 func (d *device[T]) planeCells(steps int64) int64 {
 	planes := max(steps*(d.reach.Span()[stencil.Z]+1)+1, 3)
 	cache := host.CacheBytes()
-	if cache < 1<<20 { // such processors' last cache keeps up with their kernels
+	if lastCacheKeepsUp() {
 		cache = 2 << 20
 	}
 	return cache * 3 / 4 / cellBytes[T]() / planes
 }
 
-// spills says that two fields of a size do not stay in the threads' own caches.
-func (d *device[T]) spills(size stencil.Vec) bool {
-	return 2*size.Product()*cellBytes[T]() > int64(d.threads)*host.CacheBytes()
-}
+// lastCacheKeepsUp holds for processors whose second cache is small: their kernels are no faster than their last one.
+func lastCacheKeepsUp() bool { return host.CacheBytes() < 1<<20 }
 
 const lastCache = 32 << 20
+
+// spills says that two fields of a size do not stay in a cache that keeps up.
+func (d *device[T]) spills(size stencil.Vec) bool {
+	cache := int64(d.threads) * host.CacheBytes()
+	if lastCacheKeepsUp() {
+		cache = max(cache, lastCache*3/4)
+	}
+	return 2*size.Product()*cellBytes[T]() > cache
+}
 
 // large says that they do not stay in the last cache either.
 func (d *device[T]) large(size stencil.Vec) bool {
@@ -68,8 +75,12 @@ func (d *device[T]) Depths(size stencil.Vec) (best, most int) {
 	most = int(widestRim / max(1, span[stencil.Z], span[stencil.Y], span[stencil.X]))
 	// Costs are in operations for one cell.
 	const wakingCells = 1 << 18
-	step, pass := d.kernel.cost+2, 2+wakingCells*float64(d.threads-1)/float64(size.Product())
-	pass += 22 * min(1, float64(2*size.Product()*cellBytes[T]())/lastCache) // more and more comes from memory
+	step, pass := d.kernel.cost+2, wakingCells*float64(d.threads-1)/float64(size.Product())
+	// The ends of a row share no sums, and only a pass's first and last step have such ends.
+	pass += max(0, float64(len(d.Stencil.Taps))-d.kernel.cost) * min(1, float64(2*lineBytes/cellBytes[T]())/float64(size[stencil.X]))
+	if d.Stencil.Dims < 3 || d.spills(size) { // the rings of a 3D tile are too large for the first cache
+		pass += 2 + 22*min(1, float64(2*size.Product()*cellBytes[T]())/lastCache) // more and more comes from memory
+	}
 	if d.set == plainGo {
 		pass /= 8
 	}
