@@ -43,6 +43,9 @@ func newDevice[T stencil.Real](m stencil.Method, threads int, set instructionSet
 		if d.bind(&d.walkers[i].straight, k); k.folder != nil {
 			d.bind(&d.walkers[i].folded, k.folder.kernel)
 		}
+		if k.pairs != nil {
+			d.bind(&d.walkers[i].paired, *k.pairs)
+		}
 	}
 	return d, nil
 }
@@ -72,6 +75,9 @@ func (d *device[T]) Close() error {
 	d.crew.close()
 	if d.kernel.close(); d.kernel.folder != nil {
 		d.kernel.folder.close()
+	}
+	if d.kernel.pairs != nil {
+		d.kernel.pairs.close()
 	}
 	return nil
 }

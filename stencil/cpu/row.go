@@ -10,6 +10,7 @@ type sheet[T stencil.Real] struct {
 	rows, cells        int64
 	offsets            []int64 // bytes from a cell of src to each of the kernel's origins
 	ahead              int64   // bytes from a cell to the source that is worth fetching; 0 for none
+	twin               int64   // bytes from a cell of dst to the one in the next plane, for a kernel that does two
 	stream             bool    // the result is not needed soon, and may bypass the caches
 }
 
@@ -22,6 +23,7 @@ type kernel[T stencil.Real] struct {
 	around  func(computing func())             // sets the thread up for compute
 	close   func()
 	folder  *folder[T] // where shifts are slow
+	pairs   *kernel[T] // for two planes at once, which takes fewer lines from the caches
 }
 
 // An instructionSet makes kernels.

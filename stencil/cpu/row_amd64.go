@@ -34,20 +34,26 @@ func (v vectors[T]) compile(m stencil.Method) (kernel[T], error) {
 		code, err := jit.Generic(terms, m.Precision, jit.Set(v))
 		return v.adopt(code, len(terms), err)
 	}
-	k, err := v.tuned(p, m.Precision)
-	if err != nil || jit.Set(v) != jit.AVX2 || m.Stencil.Dims == 3 || p.Span()[stencil.X] == 0 {
+	k, err := v.tuned(p, m.Precision, stencil.Vec{})
+	if err != nil {
 		return k, err
 	}
-	lanes := int64(v) / cellBytes[T]()
-	k.folder = &folder[T]{lanes: lanes, transpose: jit.Transpose[T]}
-	if k.folder.kernel, err = v.tuned(p.Turned(func(at stencil.Vec) stencil.Vec { at[stencil.X] *= lanes; return at }), m.Precision); err != nil {
+	switch lanes := int64(v) / cellBytes[T](); {
+	case m.Stencil.Dims == 3 && p.Sums == nil: // two planes' sums would not fit the registers
+		k.pairs = new(kernel[T])
+		*k.pairs, err = v.tuned(p, m.Precision, nextPlane)
+	case m.Stencil.Dims < 3 && jit.Set(v) == jit.AVX2 && p.Span()[stencil.X] > 0:
+		k.folder = &folder[T]{lanes: lanes, transpose: jit.Transpose[T]}
+		k.folder.kernel, err = v.tuned(p.Turned(func(at stencil.Vec) stencil.Vec { at[stencil.X] *= lanes; return at }), m.Precision, stencil.Vec{})
+	}
+	if err != nil {
 		k.close()
 	}
 	return k, err
 }
 
-func (v vectors[T]) tuned(p plan.Plan, precision stencil.Precision) (kernel[T], error) {
-	code, err := jit.Tuned(p, precision, jit.Set(v))
+func (v vectors[T]) tuned(p plan.Plan, precision stencil.Precision, twin stencil.Vec) (kernel[T], error) {
+	code, err := jit.Tuned(p, precision, jit.Set(v), twin)
 	return v.adopt(code, p.Operations(), err)
 }
 
@@ -69,7 +75,7 @@ func address[T stencil.Real](cells []T, i int64) uintptr { return uintptr(unsafe
 func (v vectors[T]) compute(f *jit.Frame, s *sheet[T], short []T) {
 	size := cellBytes[T]()
 	_ = s.dst[(s.rows-1)*s.dstPitch+s.cells-1]
-	f.DstPitch, f.SrcPitch, f.Ahead = s.dstPitch*size, s.srcPitch*size, s.ahead
+	f.DstPitch, f.SrcPitch, f.Ahead, f.Twin = s.dstPitch*size, s.srcPitch*size, s.ahead, s.twin
 	f.Dst, f.Src, f.Rows, f.Bytes = address(s.dst, 0), address(s.src, s.from), s.rows, s.cells*size
 	switch lanes, line := int64(v)/size, lineBytes/size; {
 	case s.cells < lanes:

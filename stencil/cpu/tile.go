@@ -38,7 +38,7 @@ func (d *device[T]) tile(size stencil.Vec, steps int64) stencil.Vec {
 
 // planeCells gives how large a plane can be with all levels in the cache.
 func (d *device[T]) planeCells(steps int64) int64 {
-	planes := max(steps*(d.reach.Span()[stencil.Z]+1)+1, 3)
+	planes := max(steps*d.slots()+1, 3)
 	cache := host.CacheBytes()
 	if lastCacheKeepsUp() {
 		cache = 2 << 20

@@ -12,14 +12,14 @@ type walker[T stencil.Real] struct {
 	*device[T]
 	*pass[T]
 
-	levels           []level
-	part             level // of a band
-	rings            []array[T]
-	memory           []T
-	views            [2]array[T] // of the rings, when folded
-	piece            int64       // cells in a lane of a folded row
-	straight, folded runner[T]
-	_                [128]byte
+	levels                   []level
+	part                     level // of a band
+	rings                    []array[T]
+	memory                   []T
+	views                    [2]array[T] // of the rings, when folded
+	piece                    int64       // cells in a lane of a folded row
+	straight, folded, paired runner[T]
+	_                        [128]byte
 }
 
 // A runner is a kernel in the hands of one thread.
@@ -49,7 +49,7 @@ func (d *device[T]) WorkBytes(size stencil.Vec, depth int) int64 {
 	const garbage = 2 // rings that grew are freed late
 	steps, size := int64(depth), d.turn(size)
 	ring, rings := d.tile(size, steps).Min(size).Add(d.reach.Span().Times(steps-1)), steps-1
-	if ring[stencil.Z] = d.reach.Span()[stencil.Z] + 1; d.Stencil.Dims < 3 {
+	if ring[stencil.Z] = d.slots(); d.Stencil.Dims < 3 {
 		_, _, rows := d.window(ring[stencil.X], steps)
 		ring[stencil.Y], rings = min(ring[stencil.Y], rows), 2*min(rings, 1)
 		ring[stencil.X] += (d.reach.Span()[stencil.X] + 1) * lineBytes / cellBytes[T]() // for folds
@@ -72,40 +72,10 @@ func (w *walker[T]) makeRings(shape stencil.Box, rings int64) {
 }
 
 func (w *walker[T]) walk(tile stencil.Box) {
-	switch w.layOut(tile); {
-	case w.steps == 1:
-		for z := tile.Lo[stencil.Z]; z < tile.Hi[stencil.Z]; z++ {
-			w.compute(&w.straight, plane[T]{&w.dst, z}, plane[T]{&w.src, z}, &tile)
-		}
-	case w.Stencil.Dims == 3:
+	if w.layOut(tile); w.steps == 1 || w.Stencil.Dims == 3 {
 		w.walkPlanes(&tile)
-	default:
+	} else {
 		w.walkBands(&tile)
-	}
-}
-
-// walkPlanes goes along z. Each level keeps a ring of the few planes that the next still needs.
-func (w *walker[T]) walkPlanes(tile *stencil.Box) {
-	shape, slots, ahead := w.levels[0].held, w.reach.Span()[stencil.Z]+1, w.grid.High[stencil.Z]
-	shape.Lo[stencil.Z], shape.Hi[stencil.Z] = 0, slots
-	w.makeRings(shape, w.steps-1)
-	// When the first level makes plane z, each later one makes the plane that has just become possible.
-	for front := w.levels[0].held.Lo[stencil.Z]; front < tile.Hi[stencil.Z]+(w.steps-1)*ahead; front++ {
-		src, z := plane[T]{&w.src, front}, front
-		for i, l := range w.levels {
-			dst := plane[T]{&w.rings[i], z % slots}
-			if z < l.computed.Lo[stencil.Z] || z >= l.computed.Hi[stencil.Z] {
-				l.computed.Hi[stencil.Y] = l.computed.Lo[stencil.Y]
-			}
-			if z >= l.held.Lo[stencil.Z] && z < l.held.Hi[stencil.Z] {
-				w.step(&w.straight, dst, src, &l)
-			}
-			z -= ahead
-			src = plane[T]{dst.array, z % slots}
-		}
-		if z >= tile.Lo[stencil.Z] {
-			w.compute(&w.straight, plane[T]{&w.dst, z}, src, tile)
-		}
 	}
 }
 

@@ -34,13 +34,19 @@ const abreast = 4
 
 func (c *compiler) newBlock(p plan.Plan, vectors int32, put vector) []*value {
 	b := block{c, p, group(p.Terms), nil, map[float64]*value{}, map[plan.Ref]*value{}}
-	places := make([]stencil.Vec, vectors)
-	for i := range places {
-		places[i][stencil.X] = int64(i) * b.lanes()
+	var places []stencil.Vec
+	for i := range int64(vectors) {
+		for _, layer := range c.layers {
+			places = append(places, layer.Add(stencil.Vec{stencil.X: i * b.lanes()}))
+		}
 	}
 	for some := range slices.Chunk(places, abreast) {
 		for i, total := range b.results(some) {
-			b.do(put, 0, total).home = at(dst, int32(some[i][stencil.X]*b.precision.Bytes()))
+			home := at(dst, int32(some[i][stencil.X]*b.precision.Bytes()))
+			if i%len(c.layers) > 0 {
+				home = operand{dst, twin, home.offset, true}
+			}
+			b.do(put, 0, total).home = home
 		}
 	}
 	return b.order

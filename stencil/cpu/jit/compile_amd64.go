@@ -13,8 +13,9 @@ const (
 	frame = rdi
 	dst   = rsi
 	src   = rdx
-	left  = rcx // bytes of the row
-	spare = rbx // one more origin, or the generic kernel's place in its taps
+	left  = rcx    // bytes of the row
+	spare = rbx    // one more origin, or the generic kernel's place in its taps
+	twin  = r8 + 7 // Sheet.Twin, or else one more origin
 )
 
 // A frame starts with a Sheet. The origins' offsets follow it, and the vectors of constants and spills lie before it.
@@ -28,24 +29,28 @@ const (
 	headAt     = int32(unsafe.Offsetof(Sheet{}.Head))
 	tailAt     = int32(unsafe.Offsetof(Sheet{}.Tail))
 	aheadAt    = int32(unsafe.Offsetof(Sheet{}.Ahead))
+	twinAt     = int32(unsafe.Offsetof(Sheet{}.Twin))
 	originsAt  = int32(unsafe.Sizeof(Sheet{}))
 )
 
 // startAt stands for the start of a row, which the frame does not hold.
 const startAt = -1
 
-var originRegisters = []register{spare, r8, r8 + 1, r8 + 2, r8 + 3, r8 + 4, r8 + 5, r8 + 6, r8 + 7}
-
 type compiler struct {
 	assembler
 	precision stencil.Precision
+	layers    []stencil.Vec // from a cell to each that is computed with it
 	origins   []stencil.Vec
-	constants []float64 // the first is next to the Sheet
+	registers []register // of the first origins
+	constants []float64  // the first is next to the Sheet
 	spills    int32
 }
 
 func newCompiler(set Set, p stencil.Precision) *compiler {
-	return &compiler{assembler: assembler{width: int32(set), wide: p == stencil.F64}, precision: p}
+	return &compiler{
+		assembler: assembler{width: int32(set), wide: p == stencil.F64}, precision: p, layers: []stencil.Vec{{}},
+		registers: []register{spare, r8, r8 + 1, r8 + 2, r8 + 3, r8 + 4, r8 + 5, r8 + 6, twin},
+	}
 }
 
 func (c *compiler) lanes() int64 { return int64(c.width) / c.precision.Bytes() }
@@ -59,8 +64,8 @@ func (c *compiler) origin(cell stencil.Vec) int {
 }
 
 func (c *compiler) originRegister(i int) register {
-	if i < len(originRegisters) {
-		return originRegisters[i]
+	if i < len(c.registers) {
+		return c.registers[i]
 	}
 	c.scalar(move, rax, at(frame, originsAt+8*int32(i)))
 	return rax
@@ -84,17 +89,22 @@ func (c *compiler) spill(i int32) operand {
 // MostOperations is the length of a plan past which Generic's loop does the same work faster than straight code.
 const MostOperations = 128
 
-// Tuned compiles a plan whose sums do not reach along x.
-func Tuned(p plan.Plan, precision stencil.Precision, set Set) (*Kernel, error) {
+// Tuned compiles a plan whose sums do not reach along x. Unless apart is zero, each cell has a twin
+// that far away, which is computed with it from the same loads.
+func Tuned(p plan.Plan, precision stencil.Precision, set Set, apart stencil.Vec) (*Kernel, error) {
 	const cached = 256 // operations in a block that stays in the cache of decoded instructions
 	c, longest := newCompiler(set, precision), int32(32)
-	for longest > abreast && int(longest)*p.Operations() > cached {
+	if apart != (stencil.Vec{}) {
+		c.layers, c.registers = append(c.layers, apart), c.registers[:len(c.registers)-1]
+	}
+	for longest > abreast && int(longest)*len(c.layers)*p.Operations() > cached {
 		longest /= 2
 	}
 	c.newBlock(p, 1, store) // finds all origins and constants, before any spill takes a place behind them
 	return c.kernel(longest, func() {
-		for i := range min(len(c.origins), len(originRegisters)) {
-			c.scalar(move, originRegisters[i], at(frame, originsAt+8*int32(i)))
+		c.scalar(move, twin, at(frame, twinAt))
+		for i := range min(len(c.origins), len(c.registers)) {
+			c.scalar(move, c.registers[i], at(frame, originsAt+8*int32(i)))
 		}
 	}, func(vectors int32, put vector) { c.write(c.newBlock(p, vectors, put)) })
 }
@@ -219,8 +229,13 @@ func (c *compiler) prefetches(bytes int32) {
 	c.scalar(move, rax, at(frame, aheadAt))
 	c.scalar(test, rax, direct(rax))
 	c.unless(zero, func() {
-		for line := int32(0); line < bytes; line += lineBytes {
-			c.prefetch(operand{src, rax, line, true})
+		for i, layer := range c.layers {
+			if i > 0 {
+				c.scalar(addFrom, rax, at(frame, originsAt+8*int32(c.origin(layer)-1)))
+			}
+			for line := int32(0); line < bytes; line += lineBytes {
+				c.prefetch(operand{src, rax, line, true})
+			}
 		}
 	})
 }

@@ -61,6 +61,7 @@ type Sheet struct {
 	Rows, Bytes        int64
 	Head, Tail         int64 // where Stream starts and stops bypassing the caches
 	Ahead              int64 // from a cell to the source that is worth fetching; 0 for none
+	Twin               int64 // from a cell of Dst to its twin, for a kernel that computes both
 }
 
 // A Frame is what one thread needs to run a kernel.
