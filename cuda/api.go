@@ -75,6 +75,7 @@ type API struct {
 	FuncSetAttribute  func(function uintptr, attribute, value int32) Result                                                                        `c:"cuFuncSetAttribute"`
 	Occupancy         func(blocks *int32, function uintptr, threads int32, shared uint64) Result                                                   `c:"cuOccupancyMaxActiveBlocksPerMultiprocessor"`
 	LaunchKernel      func(function uintptr, gridX, gridY, gridZ, blockX, blockY, blockZ, shared uint32, stream, parameters, extra uintptr) Result `c:"cuLaunchKernel"`
+	LaunchKernelEx    func(config, function, parameters, extra uintptr) Result                                                                     `c:"cuLaunchKernelEx" since:"11.8"`
 }
 
 // Load finds the driver. It is not started yet.

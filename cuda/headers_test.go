@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"stencilbench/cuda"
 	"stencilbench/cuda/cublaslt"
@@ -45,6 +46,19 @@ func TestBindingsMatchTheHeaders(t *testing.T) {
 				constants++
 			}
 		}
+	}
+	var config cuda.LaunchConfig
+	for expression, bytes := range map[string]uintptr{
+		"sizeof(CUlaunchConfig)":                   unsafe.Sizeof(config),
+		"offsetof(CUlaunchConfig, blockDimX)":      unsafe.Offsetof(config.Block),
+		"offsetof(CUlaunchConfig, sharedMemBytes)": unsafe.Offsetof(config.Shared),
+		"offsetof(CUlaunchConfig, hStream)":        unsafe.Offsetof(config.Stream),
+		"offsetof(CUlaunchConfig, attrs)":          unsafe.Offsetof(config.Attributes),
+		"offsetof(CUlaunchConfig, numAttrs)":       unsafe.Offsetof(config.Count),
+		"sizeof(CUlaunchAttribute)":                unsafe.Sizeof(cuda.LaunchAttribute{}),
+		"offsetof(CUlaunchAttribute, value)":       unsafe.Offsetof(cuda.LaunchAttribute{}.Value),
+	} {
+		h.Equal(expression, int64(bytes))
 	}
 	node := cudatest.NewNode()
 	api, _ := node.Driver()()

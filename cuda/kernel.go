@@ -1,10 +1,6 @@
 package cuda
 
-import (
-	"cmp"
-
-	"stencilbench/internal/dl"
-)
+import "cmp"
 
 // Module is loaded device code.
 type Module struct {
@@ -23,7 +19,9 @@ func (m *Module) Close() error { return m.api.check("cuModuleUnload", m.api.Modu
 
 // Kernel is a device function that takes one struct.
 type Kernel struct {
-	LocalBytes int // of each thread, for what spills from registers
+	LocalBytes int  // of each thread, for what spills from registers
+	Arch       int  // the __CUDA_ARCH__ of its source, divided by 10
+	Early      bool // it may start before the kernel ahead of it has ended, and waits by itself. This needs sm_90.
 	api        *API
 	handle     uintptr
 	shared     int
@@ -32,16 +30,18 @@ type Kernel struct {
 // Kernel finds a function, which will get this much dynamic shared memory.
 func (m *Module) Kernel(name string, sharedBytes int) (Kernel, error) {
 	const localBytes, mostDynamicShared = 3, 8 // C: CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+	const virtualArch = 5                      // C: CU_FUNC_ATTRIBUTE_PTX_VERSION
 	a, k := m.api, Kernel{api: m.api, shared: sharedBytes}
 	if err := a.check("cuModuleGetFunction "+name, a.ModuleGetFunction(&k.handle, m.handle, name)); err != nil {
 		return k, err
 	}
-	var local int32
+	var local, arch int32
 	err := cmp.Or(
 		a.check("cuFuncSetAttribute", a.FuncSetAttribute(k.handle, mostDynamicShared, int32(sharedBytes))),
 		a.check("cuFuncGetAttribute", a.FuncGetAttribute(&local, localBytes, k.handle)),
+		a.check("cuFuncGetAttribute", a.FuncGetAttribute(&arch, virtualArch, k.handle)),
 	)
-	k.LocalBytes = int(local)
+	k.LocalBytes, k.Arch = int(local), int(arch)
 	return k, err
 }
 
@@ -50,24 +50,4 @@ func (k Kernel) Resident(threads int) (int, error) {
 	var blocks int32
 	r := k.api.Occupancy(&blocks, k.handle, int32(threads), uint64(k.shared))
 	return int(blocks), k.api.check("cuOccupancyMaxActiveBlocksPerMultiprocessor", r)
-}
-
-// Dim is a size of a launch, x first.
-type Dim [3]uint32
-
-// mostArgumentBytes is the limit on every GPU.
-const mostArgumentBytes = 4096
-
-// Launch queues a kernel. The argument is copied before it returns.
-func (s *Stream) Launch(k Kernel, grid, block Dim, argument []byte) (err error) {
-	const listBytes = 16 // the list of one argument's address comes first
-	if s.parameters == 0 {
-		if s.parameters, err = dl.Alloc(listBytes + mostArgumentBytes); err != nil {
-			return err
-		}
-		dl.Slice[uintptr](s.parameters, 1)[0] = s.parameters + listBytes
-	}
-	copy(dl.Slice[byte](s.parameters+listBytes, mostArgumentBytes), argument)
-	return s.api.check("cuLaunchKernel", s.api.LaunchKernel(k.handle, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-		uint32(k.shared), s.Handle, s.parameters, 0))
 }

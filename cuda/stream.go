@@ -9,8 +9,8 @@ import (
 // Stream is a queue of work.
 type Stream struct {
 	*Context
-	Handle     uintptr
-	parameters uintptr // C memory for a launch's argument
+	Handle uintptr
+	launch uintptr // C memory
 }
 
 // Priority orders the blocks of streams that run at once.
@@ -99,7 +99,7 @@ func (s *Stream) Wait(e Event) error {
 
 // Close releases the stream.
 func (s *Stream) Close() error {
-	if dl.Free(s.parameters); s.Handle == 0 {
+	if dl.Free(s.launch); s.Handle == 0 {
 		return nil
 	}
 	return s.api.check("cuStreamDestroy", s.api.StreamDestroy(s.Handle))

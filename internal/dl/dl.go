@@ -41,13 +41,14 @@ func (l *Library) Symbol(name string) uintptr {
 }
 
 // Bind fills each field of a T from the symbol in its `c` tag. A func field
-// becomes callable; a uintptr field gets the address.
+// becomes callable; a uintptr field gets the address. One with a `since` tag stays empty in an older library.
 func Bind[T any](l *Library) (*T, error) {
 	table := new(T)
 	for field, value := range reflect.ValueOf(table).Elem().Fields() {
 		name := field.Tag.Get("c")
 		address := l.Symbol(name)
 		switch {
+		case address == 0 && field.Tag.Get("since") != "":
 		case address == 0:
 			return nil, fmt.Errorf("%s has no symbol %s", l.Path, name)
 		case value.Kind() == reflect.Func:

@@ -51,9 +51,13 @@ func spillCost(bytes int64) float64 { return 1 + float64(max(0, bytes))/300 }
 // cycles gives those in which a warp issues for one plane, and those that it would take alone.
 func (k kernelSet) cycles(d design, across, down float64) (issue, alone float64) {
 	inner, selects := max(0, across-2)/across, selectCycles
-	if d.warps > 1 {
+	history, latency := d.history, float64(levelLatency+barrierLatency*d.barriers)
+	switch {
+	case d.warps > 1:
 		inner *= max(0, down-2) / down
-	} else if !d.flat {
+	case d.lag: // a strip's shuffles are long done, and its plane of history stays where it is
+		history, latency = 0, 0
+	case !d.flat:
 		selects = stripSelects
 	}
 	words, lane, steps := float64(k.Precision.Bytes()/4), float64(d.rows*d.cells), float64(d.steps)
@@ -61,10 +65,10 @@ func (k kernelSet) cycles(d design, across, down float64) (issue, alone float64)
 	if k.Precision == stencil.F64 {
 		cell *= float64(k.card.DoubleRatio)
 	}
-	cell += words*historyCycles*float64(d.history) + (1-inner)*selects*float64(d.plan.High[stencil.Z]+1)
+	cell += words*historyCycles*float64(history) + (1-inner)*selects*float64(d.plan.High[stencil.Z]+1)
 	moves := words * (float64(d.shuffles)*shuffleCycles + float64(d.traded*d.cells)*tradeCycles)
 	issue = steps*(lane*cell+moves) + planeCycles + lane*words*wordCycles
-	return issue, issue + steps*(levelLatency+barrierLatency*float64(d.barriers))
+	return issue, issue + steps*latency
 }
 
 // seconds estimates a pass over a box, from the instructions that it issues and the bytes that it moves.

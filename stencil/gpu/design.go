@@ -12,14 +12,19 @@ type layout struct {
 	pieces, rows int64 // of a lane
 	warps        int64 // one above the other
 	flat         bool  // a 1D or 2D grid is taken as one plane, whose tiles stay in registers for all steps
+	lag          bool  // where the plan allows, neighbours are fetched a plane before they are needed
 }
 
 // layouts lists those that are fastest somewhere, by the number of dimensions.
 var layouts = [...][]layout{
-	{{2, 1, 1, true}, {4, 1, 1, true}, {8, 1, 1, true}},
-	{{1, 1, 1, false}, {2, 1, 1, false}, {4, 1, 1, false}, {1, 4, 16, true}, {1, 8, 8, true}, {1, 8, 16, true}, {1, 16, 8, true}},
-	{{1, 1, 16, false}, {1, 2, 8, false}, {1, 2, 16, false}, {1, 3, 12, false}, {1, 4, 8, false}, {1, 4, 12, false}, {1, 5, 8, false}, {1, 6, 8, false}},
+	{flat(2, 1, 1), flat(4, 1, 1), flat(8, 1, 1)},
+	{strip(1, false), strip(2, false), strip(4, false), strip(1, true), strip(2, true), flat(1, 4, 16), flat(1, 8, 8), flat(1, 8, 16), flat(1, 16, 8)},
+	{tall(1, 16), tall(2, 8), tall(2, 16), tall(3, 12), tall(4, 8), tall(4, 12), tall(5, 8), tall(6, 8), tall(8, 8)},
 }
+
+func flat(pieces, rows, warps int64) layout { return layout{pieces, rows, warps, true, false} }
+func strip(pieces int64, lag bool) layout   { return layout{pieces, 1, 1, false, lag} }
+func tall(rows, warps int64) layout         { return layout{1, rows, warps, false, true} }
 
 // A design is one way to build the fused kernel. It changes the speed, never the bits.
 type design struct {
@@ -45,6 +50,7 @@ const (
 	mostOperations = 6000
 	mostRegisters  = 255
 	firstAsyncArch = 80
+	firstEarlyArch = 90
 )
 
 // designs lists the fused kernels of some depth that can run.
@@ -58,6 +64,9 @@ func (k kernelSet) designs(steps int64) (designs []design) {
 			continue
 		}
 		d := k.design(l, steps)
+		if l.lag && l.warps == 1 && (!d.lag || k.Precision == stencil.F64) { // a lagging strip spills in f64
+			continue
+		}
 		if d.tile[stencil.X] > 0 && d.tile[stencil.Y] > 0 && d.sharedBytes <= int64(k.card.SharedPerBlock) && d.registers() <= 2*mostRegisters {
 			designs = append(designs, d)
 		}
@@ -76,10 +85,10 @@ func (k kernelSet) design(l layout, steps int64) design {
 		d.ahead = 1
 	case k.Stencil.Dims == 2:
 		// With planes of history, ptxas needs to mix levels to move them along.
-		d.ahead, d.longest, d.split, d.fenced = 3, 2048, 2, d.history == 0
+		d.ahead, d.longest, d.split, d.fenced = 3, 2048, 2, d.history == 0 || d.lag
 	case steps == 1:
 		// Blocks that start together stay together, and find each other's rims in the cache.
-		d.ahead, d.longest = 2, 16
+		d.ahead, d.longest = 2, max(16, 8*span[stencil.Z])
 	default:
 		d.ahead, d.fenced = 2, d.plan.Sums != nil
 	}
@@ -109,16 +118,16 @@ func (k kernelSet) level(l layout) *level {
 		if l.flat {
 			p = p.Turned(stencil.Vec.Flat)
 		}
-		k.levels[l] = newLevel(p, k.Precision, l.rows, l.pieces*pieceCells(k.Precision), k.Stencil.Dims == 3 && canLag(p))
+		k.levels[l] = newLevel(p, k.Precision, l.rows, l.pieces*pieceCells(k.Precision), l.lag && canLag(p, k.Stencil.Dims))
 	}
 	return k.levels[l]
 }
 
-// canLag says that a plane's neighbours along y are not needed until the next plane has arrived.
-func canLag(p plan.Plan) bool {
-	last := p.High[stencil.Z]
+// canLag says that a plane's neighbours, along y or in 2D along x, are not needed until the next plane has arrived.
+func canLag(p plan.Plan, dims int) bool {
+	last, sideways := p.High[stencil.Z], stencil.Axes(dims)[1]
 	return last > 0 && p.Sums == nil && !slices.ContainsFunc(p.Terms, func(t plan.Term) bool {
-		return t.Offset[stencil.Z] == last && t.Offset[stencil.Y] != 0
+		return t.Offset[stencil.Z] == last && t.Offset[sideways] != 0
 	})
 }
 
@@ -160,7 +169,7 @@ func (d design) source() string {
 		{"LOW_Z", low[stencil.Z]}, {"LOW_Y", low[stencil.Y]}, {"LOW_X", low[stencil.X]},
 		{"HIGH_Z", high[stencil.Z]}, {"HIGH_Y", high[stencil.Y]}, {"HIGH_X", high[stencil.X]},
 		{"LEFT", d.left}, {"HEIGHT", d.tile[stencil.Y]}, {"WIDTH", d.tile[stencil.X]}, {"SECTOR", sectorBytes / d.precision.Bytes()},
-		{"STATE", max(d.kept+flag[d.lag], 1)}, {"TRADED", d.traded}, {"JOBS", mostJobs},
+		{"STATE", max(d.kept+flag[d.lag], 1)}, {"TRADED", d.traded}, {"JOBS", mostJobs}, {"EARLY_ARCH", firstEarlyArch},
 	}...)
 	return e.String() + d.String()
 }

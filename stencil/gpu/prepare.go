@@ -117,6 +117,7 @@ func (d *device) fusedUnit(c candidate) unit {
 		if err != nil {
 			return err
 		}
+		kernel.Early = kernel.Arch >= firstEarlyArch // not the card's, which may be newer than the compiler
 		blocks, err := kernel.Resident(int(32 * c.warps))
 		c.seconds *= spillCost(int64(kernel.LocalBytes))
 		if rival, have := d.fused[int(c.steps)]; !have || c.seconds < rival.seconds {

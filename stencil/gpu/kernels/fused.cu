@@ -15,6 +15,13 @@ typedef F Plane[ROWS][CELLS];
 
 INLINE void spread(F (&cells)[CELLS], int p, const Piece piece) { EACH(i, PIECE) cells[p * PIECE + i] = piece.cell[i]; }
 
+// Stores that bypass the first cache are up to a tenth faster, but cost registers that wide lanes lack.
+INLINE void put(F *to, const Piece piece) {
+  const union { Piece piece; uint4 raw; } stored = {piece};
+  if (PIECES == 1) __stcg(reinterpret_cast<uint4 *>(to), stored.raw);
+  else *reinterpret_cast<Piece *>(to) = piece;
+}
+
 // A Job is a box that is cut into tiles, and along z into chunks.
 struct Job { Box box; int chunk, across, down, endBlock; };
 struct FusedArgs { View dst, src; Box held, interior; Job jobs[JOBS]; };
@@ -130,7 +137,7 @@ struct Walk {
       F *to = out + r * pitch + p * 32 * PIECE;
       const bool row = z >= RIM && (ROWS * WARPS == 1 || storedRows >> r & 1);
       const int first = (p * 32 + lane) * PIECE;
-      if (row && (wholePieces >> p & 1)) *reinterpret_cast<Piece *>(to) = pieces[r][p];
+      if (row && (wholePieces >> p & 1)) put(to, pieces[r][p]);
       else if (Edge && row && first + PIECE > storeLo && first < storeHi)
         EACH(i, PIECE) if (first + i >= storeLo && first + i < storeHi) to[i] = pieces[r][p].cell[i];
     }
@@ -211,6 +218,9 @@ KERNEL __launch_bounds__(32 * WARPS, BLOCKS) fused(const __grid_constant__ Fused
   const int innerLo = side ? planes : w.border.lo > LOW_Z ? min(planes, w.border.lo + STEPS * HIGH_Z) : 0;
   const int innerHi = w.border.hi < planes - HIGH_Z ? w.border.hi : planes;
 
+#if __CUDA_ARCH__ >= 10 * EARLY_ARCH
+  asm volatile("griddepcontrol.wait;" ::: "memory"); // the pass before may not have ended yet
+#endif
   EACH(z, AHEAD) w.fetch<true>(z);
   constexpr int TURN = FLAT ? 1 : UNROLL;
   int z = 0;
