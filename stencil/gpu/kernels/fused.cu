@@ -15,10 +15,10 @@ typedef F Plane[ROWS][CELLS];
 
 INLINE void spread(F (&cells)[CELLS], int p, const Piece piece) { EACH(i, PIECE) cells[p * PIECE + i] = piece.cell[i]; }
 
-// Stores that bypass the first cache are up to a tenth faster, but cost registers that wide lanes lack.
+// Stores that bypass the first cache are up to a tenth faster, but cost registers that other designs lack.
 INLINE void put(F *to, const Piece piece) {
   const union { Piece piece; uint4 raw; } stored = {piece};
-  if (PIECES == 1) __stcg(reinterpret_cast<uint4 *>(to), stored.raw);
+  if (PIECES == 1 && (LAG || FLAT)) __stcg(reinterpret_cast<uint4 *>(to), stored.raw);
   else *reinterpret_cast<Piece *>(to) = piece;
 }
 
