@@ -12,19 +12,27 @@ type layout struct {
 	pieces, rows int64 // of a lane
 	warps        int64 // one above the other
 	flat         bool  // a 1D or 2D grid is taken as one plane, whose tiles stay in registers for all steps
-	lag          bool  // where the plan allows, neighbours are fetched a plane before they are needed
+	lag          bool  // neighbours are fetched a plane before they are needed
 }
 
-// layouts lists those that are fastest somewhere, by the number of dimensions.
-var layouts = [...][]layout{
-	{flat(2, 1, 1), flat(4, 1, 1), flat(8, 1, 1)},
-	{strip(1, false), strip(2, false), strip(4, false), strip(1, true), strip(2, true), flat(1, 4, 16), flat(1, 8, 8), flat(1, 8, 16), flat(1, 16, 8)},
-	{tall(1, 16), tall(2, 8), tall(2, 16), tall(3, 12), tall(4, 8), tall(4, 12), tall(5, 8), tall(6, 8), tall(8, 8)},
+// layouts lists those that suit the plan and are fastest somewhere.
+func (k kernelSet) layouts() []layout {
+	lags := canLag(k.plan, k.Stencil.Dims)
+	flat := func(pieces, rows, warps int64) layout { return layout{pieces, rows, warps, true, false} }
+	strip := func(pieces int64, lag bool) layout { return layout{pieces, 1, 1, false, lag} }
+	tall := func(rows, warps int64) layout { return layout{1, rows, warps, false, lags} }
+	switch k.Stencil.Dims {
+	case 1:
+		return []layout{flat(2, 1, 1), flat(4, 1, 1), flat(8, 1, 1)}
+	case 2:
+		strips := []layout{strip(1, false), strip(2, false), strip(4, false)}
+		if lags && k.Precision == stencil.F32 { // in f64 they spill
+			strips = append(strips, strip(1, true), strip(2, true))
+		}
+		return append(strips, flat(1, 4, 16), flat(1, 8, 8), flat(1, 8, 16), flat(1, 16, 8))
+	}
+	return []layout{tall(1, 16), tall(2, 8), tall(2, 16), tall(3, 12), tall(4, 8), tall(4, 12), tall(5, 8), tall(6, 8), tall(8, 8)}
 }
-
-func flat(pieces, rows, warps int64) layout { return layout{pieces, rows, warps, true, false} }
-func strip(pieces int64, lag bool) layout   { return layout{pieces, 1, 1, false, lag} }
-func tall(rows, warps int64) layout         { return layout{1, rows, warps, false, true} }
 
 // A design is one way to build the fused kernel. It changes the speed, never the bits.
 type design struct {
@@ -55,7 +63,7 @@ const (
 
 // designs lists the fused kernels of some depth that can run.
 func (k kernelSet) designs(steps int64) (designs []design) {
-	for _, l := range layouts[k.Stencil.Dims-1] {
+	for _, l := range k.layouts() {
 		levels := steps
 		if l.flat {
 			levels = 2
@@ -64,9 +72,6 @@ func (k kernelSet) designs(steps int64) (designs []design) {
 			continue
 		}
 		d := k.design(l, steps)
-		if l.lag && l.warps == 1 && (!d.lag || k.Precision == stencil.F64) { // a lagging strip spills in f64
-			continue
-		}
 		if d.tile[stencil.X] > 0 && d.tile[stencil.Y] > 0 && d.sharedBytes <= int64(k.card.SharedPerBlock) && d.registers() <= 2*mostRegisters {
 			designs = append(designs, d)
 		}
@@ -118,16 +123,16 @@ func (k kernelSet) level(l layout) *level {
 		if l.flat {
 			p = p.Turned(stencil.Vec.Flat)
 		}
-		k.levels[l] = newLevel(p, k.Precision, l.rows, l.pieces*pieceCells(k.Precision), l.lag && canLag(p, k.Stencil.Dims))
+		k.levels[l] = newLevel(p, k.Precision, l.rows, l.pieces*pieceCells(k.Precision), l.lag)
 	}
 	return k.levels[l]
 }
 
 // canLag says that a plane's neighbours, along y or in 2D along x, are not needed until the next plane has arrived.
 func canLag(p plan.Plan, dims int) bool {
-	last, sideways := p.High[stencil.Z], stencil.Axes(dims)[1]
+	last := p.High[stencil.Z]
 	return last > 0 && p.Sums == nil && !slices.ContainsFunc(p.Terms, func(t plan.Term) bool {
-		return t.Offset[stencil.Z] == last && t.Offset[sideways] != 0
+		return t.Offset[stencil.Z] == last && t.Offset[stencil.Axes(dims)[1]] != 0
 	})
 }
 

@@ -180,11 +180,15 @@ KERNEL __launch_bounds__(32 * WARPS, BLOCKS) fused(const __grid_constant__ Fused
   const int places = job.across + 2 * SPLIT, place = block % places, column = min(max(place - SPLIT, 0), job.across - 1);
   const int copies = 1 + SPLIT * ((column == 0) + (column == job.across - 1)), part = (job.chunk + copies - 1) / copies;
   const int skipped = part * (column == 0 ? place : place - column - SPLIT);
+  // The last of them is full, or the one before it would be at the border too, and nobody would share it.
+  const Index start = job.box.lo.x / SECTOR * SECTOR + Index(column) * WIDTH;
+  const Index lastStart = SPLIT && job.across > 2 ? (job.box.hi.x - WIDTH + SECTOR - 1) / SECTOR * SECTOR : job.box.hi.x;
   const Vec corner = {job.box.lo.z + Index(block / places / job.down) * job.chunk + skipped,
                       job.box.lo.y + Index(block / places % job.down) * HEIGHT,
-                      job.box.lo.x / SECTOR * SECTOR + Index(column) * WIDTH};
+                      min(start, lastStart)};
+  const Index endX = column < job.across - 1 ? min(start + WIDTH, lastStart) : job.box.hi.x;
   const Box tile = {{corner.z, corner.y, max(corner.x, job.box.lo.x)},
-                    {min(corner.z + min(part, job.chunk - skipped), job.box.hi.z), min(corner.y + HEIGHT, job.box.hi.y), min(corner.x + WIDTH, job.box.hi.x)}};
+                    {min(corner.z + min(part, job.chunk - skipped), job.box.hi.z), min(corner.y + HEIGHT, job.box.hi.y), endX}};
   if (tile.hi.z <= tile.lo.z) return;
   const Vec first = {corner.z - STEPS * LOW_Z, corner.y - STEPS * LOW_Y + warp * ROWS, corner.x - LEFT};
   const int planes = FLAT ? 1 : int(tile.hi.z - tile.lo.z) + RIM;
