@@ -37,20 +37,41 @@ func parseDevices(text string, ranks int) (choices []deviceChoice, err error) {
 	return choices, nil
 }
 
-// openGPU gives this rank's GPU. With none, the rank uses the CPU, and why says how auto came to that.
-func (a *app) openGPU(node comm.World, choices []deviceChoice) (g *gpu.GPU, why string, err error) {
-	choice, place := choices[0], node.Rank()
-	if len(choices) > 1 {
-		if node.Size() > len(choices) {
-			return nil, "", fault.Usage.Errorf("--device lists %d devices, but this node has %d ranks; give one for all, or one for each", len(choices), node.Size())
-		}
-		choice = choices[node.Rank()]
-		for _, earlier := range choices[:node.Rank()] {
-			if !earlier.mayGPU {
-				place--
-			}
+// choiceOf gives the choice for a rank within the node, and its place among the ranks that take a GPU.
+func choiceOf(choices []deviceChoice, nodeRank int) (choice deviceChoice, place int) {
+	if len(choices) == 1 {
+		return choices[0], nodeRank
+	} else if nodeRank >= len(choices) {
+		return choice, 0
+	}
+	for _, earlier := range choices[:nodeRank] {
+		if earlier.mayGPU {
+			place++
 		}
 	}
+	return choices[nodeRank], place
+}
+
+// openGPUForMPI gives what makes the rank's GPU current on a thread. Some of MPI's transports
+// serve only the GPU that is current when it starts. The rank meets any failure again, and reports it.
+func (a *app) openGPUForMPI(choices []deviceChoice) (adopt func()) {
+	choice, place := choiceOf(choices, a.launcher.NodeRank)
+	if !a.launcher.InOrder || !choice.mayGPU {
+		return nil
+	}
+	g, err := a.machine.Open(choice.ordinal, place)
+	if err != nil || g.Queue.Close() != nil {
+		return nil
+	}
+	return func() { _, _ = g.Open() }
+}
+
+// openGPU gives this rank's GPU. With none, the rank uses the CPU, and why says how auto came to that.
+func (a *app) openGPU(node comm.World, choices []deviceChoice) (g *gpu.GPU, why string, err error) {
+	if len(choices) > 1 && node.Size() > len(choices) {
+		return nil, "", fault.Usage.Errorf("--device lists %d devices, but this node has %d ranks; give one for all, or one for each", len(choices), node.Size())
+	}
+	choice, place := choiceOf(choices, node.Rank())
 	if !choice.mayGPU {
 		return nil, "", nil
 	}

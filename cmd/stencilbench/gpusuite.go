@@ -65,7 +65,7 @@ func (a *app) gpusuiteCommand() *cobra.Command {
 			}
 			err := r.parse(args, c.Flags())
 			if err == nil {
-				a.runJob(int(r.ranks), r.jobTimeout(), r.runRank)
+				a.runJob(int(r.ranks), r.jobTimeout(), nil, r.runRank)
 			}
 			return err
 		},

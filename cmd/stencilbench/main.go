@@ -78,11 +78,11 @@ func (a *app) run(args []string) int {
 
 // fail reports an error as a job, so that under a launcher it is told once.
 func (a *app) fail(err error) {
-	a.runJob(1, time.Minute, func(comm.World) error { return err })
+	a.runJob(1, time.Minute, nil, func(comm.World) error { return err })
 }
 
-// runJob runs work on every rank, until it ends or a signal comes.
-func (a *app) runJob(ranks int, timeout time.Duration, work func(comm.World) error) {
+// runJob runs work on every rank, until it ends or a signal comes. MPI may be given the memory of the devices.
+func (a *app) runJob(ranks int, timeout time.Duration, devices []deviceChoice, work func(comm.World) error) {
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
 	signals := make(chan os.Signal, 1)
@@ -98,7 +98,8 @@ func (a *app) runJob(ranks int, timeout time.Duration, work func(comm.World) err
 		case <-ctx.Done():
 		}
 	}()
-	a.code = job.Job{Launcher: a.launcher, Ranks: ranks, Timeout: timeout, Rank: work, Report: a.say}.Run(ctx)
+	prepare := func() func() { return a.openGPUForMPI(devices) }
+	a.code = job.Job{Launcher: a.launcher, Ranks: ranks, Timeout: timeout, Prepare: prepare, Rank: work, Report: a.say}.Run(ctx)
 }
 
 func (a *app) print(text string) error {

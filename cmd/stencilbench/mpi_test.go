@@ -52,6 +52,9 @@ func TestMPIOverTCPBetweenNetworkNamespaces(t *testing.T) {
 	if o := l.matches(t, 4, smallJob, "--fuse 3"); o.record(t).Nodes != 2 {
 		o.fatal(t, "want two nodes")
 	}
+	const job = smallJob + " --timeout 2s" // the last rank is the second on its node
+	l.planting(plant{Mishap: hangDriver, Rank: 3}).run(t, 3, job+" : -n 1 SELF "+job+" --device gpu").
+		failed(t, 4, "(--timeout): rank 3 on", "awaits rank 3 in opening the device")
 }
 
 func TestTheWrongLibraryIsRefused(t *testing.T) {
@@ -101,6 +104,24 @@ func TestLostRanksEndTheJob(t *testing.T) {
 	})
 }
 
+const mixedJob = "2d9 300 200 50 --device gpu,cpu,gpu"
+
+func (l launcher) takesGPUsFirst(t *testing.T) {
+	t.Helper()
+	o := l.planting(plant{Mishap: tellGPU}).run(t, 3, mixedJob)
+	if !strings.Contains(o.stderr, "rank 0 has gpu:0") || !strings.Contains(o.stderr, "rank 2 has gpu:1") || strings.Contains(o.stderr, "rank 1 has") {
+		o.fatal(t, "want the first two GPUs taken before MPI is loaded")
+	}
+}
+
+func TestRanksTakeTheirGPUBeforeMPIStarts(t *testing.T) {
+	onEachMPI(t, func(t *testing.T, l launcher) {
+		l.takesGPUsFirst(t)
+		l.planting(plant{Mishap: hangDriver, Rank: 2}).run(t, 3, mixedJob+" --timeout 2s").
+			failed(t, 4, "(--timeout): rank 2 on", "is stuck in opening the device", "awaits rank 2")
+	})
+}
+
 func TestSignalsEndTheJobAndLeaveNoFiles(t *testing.T) {
 	onEachDevice(t, func(t *testing.T, flags string) {
 		for signal, code := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
@@ -128,7 +149,7 @@ func onEachLink(t *testing.T, test func(t *testing.T, l launcher, halo string)) 
 				l = l.with("NCCL_SOCKET_IFNAME=lo", "NCCL_IB_DISABLE=1", "NCCL_HOSTID=each")
 			case "cuda-mpi":
 				prefix := testenv.Prefix(t, "bin/prte")
-				l.command = []string{prefix + "/bin/mpirun", "--prefix", prefix, "--mca", "pml", "ob1", "--mca", "btl", "self,sm"}
+				l.command = []string{prefix + "/bin/mpirun", "--prefix", prefix, "--mca", "pml", "ob1", "--mca", "btl", "self,smcuda"}
 				l = l.with("OMPI_MCA_opal_cuda_support=true", "OPAL_PREFIX="+prefix, "PRTE_PREFIX="+prefix, "PMIX_PREFIX="+prefix)
 			}
 			test(t, l, strings.Fields(name)[0])

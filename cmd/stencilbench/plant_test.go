@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,10 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"testing/fstest"
 	"time"
 
 	"stencilbench/comm"
 	"stencilbench/cuda"
+	"stencilbench/cuda/cudatest"
 	"stencilbench/internal/gpu"
 	"stencilbench/stencil"
 	"stencilbench/stencil/solver"
@@ -30,6 +33,8 @@ const (
 	failSetUp    mishap = "failed set-up"
 	failPass     mishap = "failed pass"
 	hang         mishap = "hang"
+	hangDriver   mishap = "hung driver"
+	tellGPU      mishap = "tell the GPU" // that a fake driver makes current before MPI is loaded
 	raiseSignal  mishap = "signal"
 	suspend      mishap = "suspension"
 	announce     mishap = "announce"
@@ -68,11 +73,31 @@ func disguised(rank byte) func() (*cuda.API, error) {
 	}
 }
 
+func (p plant) fakeDriver(rank int) func() (*cuda.API, error) {
+	return func() (*cuda.API, error) {
+		if p.Mishap == hangDriver && p.Rank == rank {
+			time.Sleep(time.Hour)
+		}
+		api, err := cudatest.NewNode().Driver()()
+		retain := api.PrimaryCtxRetain
+		api.PrimaryCtxRetain = func(context *uintptr, device int32) cuda.Result {
+			if loaded, _ := os.ReadFile("/proc/self/maps"); !bytes.Contains(loaded, []byte("libmpi")) {
+				fmt.Fprintf(os.Stderr, "rank %d has gpu:%d\n", rank, device)
+			}
+			return retain(context, device)
+		}
+		return api, err
+	}
+}
+
 func (p plant) install(a *app) {
 	p.installOnNet(a)
 	p.installOnSuite(a)
 	if p.Disguise {
 		a.machine = gpu.NewMachine(disguised(byte(a.launcher.Rank)), os.DirFS("/"))
+	}
+	if p.Mishap == hangDriver || p.Mishap == tellGPU {
+		a.machine = gpu.NewMachine(p.fakeDriver(a.launcher.Rank), fstest.MapFS{})
 	}
 	a.newSolver = func(problem solver.Problem, r solver.Rank) (s *solver.Solver, err error) {
 		if p.Mishap == "" || p.Rank != everyRank && p.Rank != r.World.Rank() {

@@ -95,6 +95,7 @@ func TestSlurm(t *testing.T) {
 		if o := l.matches(t, 4, smallJob, ""); o.record(t).Job == nil {
 			o.fatal(t, "want the job's id")
 		}
+		l.takesGPUsFirst(t)
 		l.planting(plant{Mishap: failPass, Rank: 2, Pass: 9}).run(t, 4, longJob).failed(t, 3, "the planted failure")
 		l.planting(plant{Mishap: raiseSignal, Rank: 2, Pass: 9, Signal: syscall.SIGKILL}).run(t, 4, longJob+" --timeout 5s").failed(t, anyFailure)
 	}

@@ -30,6 +30,7 @@ const (
 type Launcher struct {
 	Rank, Size int // Size is 1 with no launcher
 	NodeRank   int
+	InOrder    bool // NodeRank is sure to be the one that MPI will give
 	Protocol   Protocol
 	Slurm      bool
 }
@@ -54,9 +55,14 @@ func Detect(getenv func(string) string) Launcher {
 	if l.Size > 1 {
 		l.Rank = number(0, "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 	}
+	l.InOrder = number(-1, "MPI_LOCALRANKID", "PALS_LOCAL_RANKID") >= 0 || number(0, "SLURM_STEP_NUM_TASKS") == l.Size
 	switch {
 	case getenv("OMPI_COMM_WORLD_SIZE") != "":
 		l.Protocol = OpenMPI
+		// Open MPI 5 numbers a node's tasks as it places them, which need not be the order of their ranks.
+		if l.InOrder = number(0, "OMPI_COMM_WORLD_LOCAL_SIZE") == l.Size; l.InOrder {
+			l.NodeRank = l.Rank
+		}
 	case getenv("PMIX_RANK") != "":
 		l.Protocol = PMIx
 	case getenv("PMI_RANK") != "" || getenv("PMI_CONTROL_PORT") != "" || getenv("I_MPI_PMI_LIBRARY") != "":

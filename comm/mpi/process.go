@@ -3,12 +3,14 @@ package mpi
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
 
 	"stencilbench/comm"
+	"stencilbench/internal/dl"
 	"stencilbench/internal/watchdog"
 )
 
@@ -63,7 +65,25 @@ func Init(l Launcher, watch *watchdog.Watch) (*Process, error) {
 		return nil, err
 	}
 	p.world.node.node = p.world.node
-	return p, nil
+	return p, p.world.node.meet(p.world.rank)
+}
+
+// meet tells a node's ranks each other's rank in the job.
+func (w *world) meet(rank int) error {
+	bytes := 4 * int64(w.size)
+	both, err := comm.Alloc(2 * bytes)
+	if err != nil {
+		return err
+	}
+	defer comm.Free(both)
+	ranks := dl.Slice[int32](both.Addr, 2*int64(w.size))
+	for i := range w.size {
+		ranks[i] = int32(rank)
+	}
+	lib := w.process.lib
+	err = lib.call(lib.Alltoall, both.Addr, 4, lib.byteType, both.Addr+uintptr(bytes), 4, lib.byteType, w.handle)
+	w.members = slices.Clone(ranks[w.size:])
+	return err
 }
 
 const srunRemedy = "Give srun --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH (see srun --mpi=list)"

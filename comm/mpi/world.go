@@ -28,6 +28,7 @@ type world struct {
 	handle     uintptr
 	rank, size int
 	node       *world
+	members    []int32 // of a node, by their ranks in the job
 	watch      *watchdog.Watch
 	requests   []request // of the last exchange
 	receives   int       // how many of those, from the first
@@ -96,8 +97,10 @@ func (w *world) post(function uintptr, packets []comm.Packet) error {
 
 // wait polls, so that the job can be stopped and notes keep moving meanwhile.
 func (w *world) wait(r *request) error {
-	if w.handle == w.process.lib.commWorld { // ranks within a node would name the wrong rank
+	if w.members == nil {
 		w.watch.Await(r.peer)
+	} else {
+		w.watch.Await(int(w.members[r.peer]))
 	}
 	for polls := 0; ; polls++ {
 		if err := w.process.lib.test(r); err != nil || r.done != 0 {

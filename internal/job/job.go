@@ -2,7 +2,7 @@
 // ends (a failure on any rank, a stall, a signal), one rank reports why, once,
 // and all ranks leave with the same exit code.
 //
-// Supervisors make no driver calls, so a rank that is stuck in C is left behind.
+// Supervisors wait for no driver, so a rank that is stuck in C is left behind.
 package job
 
 import (
@@ -21,6 +21,8 @@ type Job struct {
 	Launcher mpi.Launcher
 	Ranks    int           // how many to start in this process when there is no launcher
 	Timeout  time.Duration // the longest time with no progress on any rank; 0 is no limit
+	// Prepare comes before MPI starts, on a thread of its own. What it gives, unless nil, is run on MPI's thread.
+	Prepare func() (adopt func())
 	// Rank is the work of one rank. It has an OS thread to itself.
 	Rank func(comm.World) error
 	// Report is called on one rank if the job fails, before any rank leaves.

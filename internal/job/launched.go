@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,6 +64,7 @@ func (j Job) runLaunched(ctx context.Context, stop context.CancelCauseFunc) faul
 
 // attend joins the MPI job, sees it to its end and leaves it.
 func (j Job) attend(ctx context.Context, stop context.CancelCauseFunc, enter func(string, fault.Code)) fault.Code {
+	j.prepare(ctx)
 	enter("MPI_Init", fault.OK)
 	process, err := mpi.Init(j.Launcher, watchdog.New(ctx))
 	if errors.Is(err, mpi.ErrMismatch) {
@@ -81,6 +83,24 @@ func (j Job) attend(ctx context.Context, stop context.CancelCauseFunc, enter fun
 	enter("MPI_Finalize", code)
 	process.Finalize()
 	return code
+}
+
+// prepare leaves a Prepare that hangs behind, since only a job that has started can name the rank that is stuck.
+func (j Job) prepare(ctx context.Context) {
+	const patience = time.Minute
+	prepared := make(chan func(), 1)
+	go func() {
+		runtime.LockOSThread()
+		prepared <- j.Prepare()
+	}()
+	select {
+	case adopt := <-prepared:
+		if adopt != nil {
+			adopt()
+		}
+	case <-ctx.Done():
+	case <-time.After(cmp.Or(min(j.Timeout/2, patience), patience)):
+	}
 }
 
 // concludeAlone ends a job whose ranks cannot talk. The one whose place is 0
