@@ -10,6 +10,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"stencilbench/internal/dl"
+	"stencilbench/internal/host"
 )
 
 // Finalize leaves the job in step with all other ranks. No MPI call can follow it.
@@ -26,7 +27,7 @@ func (p *Process) settle() error {
 	for _, w := range worlds {
 		w.cancelReceives()
 	}
-	for ; ; yield() {
+	for ; ; host.Yield() {
 		err := p.pump()
 		open := p.mail.sending()
 		for _, w := range worlds {

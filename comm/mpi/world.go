@@ -5,9 +5,9 @@ import (
 	"unsafe"
 
 	"github.com/ebitengine/purego"
-	"golang.org/x/sys/unix"
 
 	"stencilbench/comm"
+	"stencilbench/internal/host"
 	"stencilbench/internal/watchdog"
 )
 
@@ -118,7 +118,7 @@ func (w *world) wait(r *request) error {
 		if r.empty && polls > dozePolls {
 			time.Sleep(100 * time.Microsecond)
 		}
-		yield()
+		host.Yield()
 	}
 }
 
@@ -151,6 +151,3 @@ func (l *library) receiveAll(communicator, tag uintptr, longest int64, use func(
 		comm.Free(data)
 	}
 }
-
-// yield costs nothing on a core of its own, and lets computing or another rank have a shared one.
-func yield() { _, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }

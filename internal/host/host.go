@@ -87,3 +87,6 @@ func Allow(threads int) {
 	defer widening.Unlock()
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), threads+1))
 }
+
+// Yield costs nothing on a core of its own, and lets another thread have a shared one.
+func Yield() { _, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }

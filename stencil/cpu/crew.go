@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"stencilbench/internal/host"
 )
 
 // A crew is threads that share out numbered pieces of work. Each starts on the same part of the range every
@@ -23,8 +25,18 @@ type member struct {
 	_     [128]byte // keeps counters in separate cache lines
 }
 
-// patience is how long a thread spins before it sleeps: about what waking it would cost.
-const patience = 100 * time.Microsecond
+// spin waits a while for something without sleeping, since a sleeper's core can take as long to come back.
+func spin(ready func() bool) bool {
+	const selfish, patience = 50 * time.Microsecond, 2 * time.Millisecond
+	for began := time.Now(); !ready(); {
+		if waited := time.Since(began); waited > patience {
+			return false
+		} else if waited > selfish {
+			host.Yield() // the one that is late may need this core
+		}
+	}
+	return true
+}
 
 func newCrew(threads int) *crew {
 	c := &crew{}
@@ -40,11 +52,7 @@ func newCrew(threads int) *crew {
 func (c *crew) serve(i int) {
 	runtime.LockOSThread()
 	for start := c.members[i].start; ; {
-		for began := time.Now(); time.Since(began) < patience; {
-			if len(start) > 0 {
-				break
-			}
-		}
+		spin(func() bool { return len(start) > 0 })
 		if _, open := <-start; !open {
 			return
 		}
@@ -78,9 +86,9 @@ func (c *crew) share(pieces, threads int64, work func(member int, piece int64)) 
 		m.start <- struct{}{}
 	}
 	c.take(0)
-	for began := time.Now(); c.working.Load() > 0; {
-		if time.Since(began) > patience {
-			time.Sleep(patience / 4) // the one that is late may need this core
+	if done := func() bool { return c.working.Load() == 0 }; !spin(done) {
+		for !done() {
+			time.Sleep(25 * time.Microsecond)
 		}
 	}
 }

@@ -92,7 +92,8 @@ func (w *walker[T]) joinPieces(p plane[T], rows *stencil.Box) {
 func copyFours[T stencil.Real](to, from []T, cells, pitch, rows int64) {
 	for x := int64(0); x < cells; x += 4 {
 		for i := x; i < rows*pitch; i += pitch {
-			*(*[4]T)(to[i : i+4]) = [4]T(from[i : i+4])
+			a, b := to[i:i+4], from[i:i+4]
+			a[0], a[1], a[2], a[3] = b[0], b[1], b[2], b[3] // an array would be moved by a call
 		}
 	}
 }
