@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"stencilbench/comm"
+	"stencilbench/comm/link"
 	"stencilbench/internal/fault"
 	"stencilbench/internal/gpu"
 )
@@ -50,6 +51,14 @@ func choiceOf(choices []deviceChoice, nodeRank int) (choice deviceChoice, place 
 		}
 	}
 	return choices[nodeRank], place
+}
+
+// givenToMPI gives the devices if a link may give MPI their memory. Auto does so only between nodes.
+func (a *app) givenToMPI(choices []deviceChoice, halo link.Kind) []deviceChoice {
+	if halo == link.CUDAMPI || halo == allLinks || halo == link.Auto && !a.launcher.OneNode {
+		return choices
+	}
+	return nil
 }
 
 // openGPUForMPI gives what makes the rank's GPU current on a thread. Some of MPI's transports

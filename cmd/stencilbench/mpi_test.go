@@ -104,13 +104,16 @@ func TestLostRanksEndTheJob(t *testing.T) {
 	})
 }
 
-const mixedJob = "2d9 300 200 50 --device gpu,cpu,gpu"
+const mixedJob = "2d9 300 200 50 --device gpu,cpu,gpu --halo cuda-mpi"
 
 func (l launcher) takesGPUsFirst(t *testing.T) {
 	t.Helper()
 	o := l.planting(plant{Mishap: tellGPU}).run(t, 3, mixedJob)
 	if !strings.Contains(o.stderr, "rank 0 has gpu:0") || !strings.Contains(o.stderr, "rank 2 has gpu:1") || strings.Contains(o.stderr, "rank 1 has") {
 		o.fatal(t, "want the first two GPUs taken before MPI is loaded")
+	}
+	if o := l.planting(plant{Mishap: tellGPU}).run(t, 3, mixedJob+" --halo auto"); strings.Contains(o.stderr, "has gpu") {
+		o.fatal(t, "MPI would be given no GPU's memory")
 	}
 }
 

@@ -85,7 +85,7 @@ func (a *app) netCommand() *cobra.Command {
 			r.agreed["the list of tests"] = strings.Join(args, " ")
 			err := r.parse(args, c.Flags())
 			if err == nil {
-				a.runJob(int(flags.ranks), flags.timeout, r.devices, r.runRank)
+				a.runJob(int(flags.ranks), flags.timeout, a.givenToMPI(r.devices, flags.halo), r.runRank)
 			}
 			return err
 		},

@@ -30,6 +30,7 @@ const (
 type Launcher struct {
 	Rank, Size int // Size is 1 with no launcher
 	NodeRank   int
+	OneNode    bool // the launcher says that it uses no other
 	InOrder    bool // NodeRank is sure to be the one that MPI will give
 	Protocol   Protocol
 	Slurm      bool
@@ -55,12 +56,14 @@ func Detect(getenv func(string) string) Launcher {
 	if l.Size > 1 {
 		l.Rank = number(0, "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 	}
+	l.OneNode = number(0, "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE") == l.Size ||
+		number(0, "SLURM_STEP_NUM_TASKS") == l.Size && number(0, "SLURM_STEP_NUM_NODES") == 1
 	l.InOrder = number(-1, "MPI_LOCALRANKID", "PALS_LOCAL_RANKID") >= 0 || number(0, "SLURM_STEP_NUM_TASKS") == l.Size
 	switch {
 	case getenv("OMPI_COMM_WORLD_SIZE") != "":
 		l.Protocol = OpenMPI
 		// Open MPI 5 numbers a node's tasks as it places them, which need not be the order of their ranks.
-		if l.InOrder = number(0, "OMPI_COMM_WORLD_LOCAL_SIZE") == l.Size; l.InOrder {
+		if l.InOrder = l.OneNode; l.InOrder {
 			l.NodeRank = l.Rank
 		}
 	case getenv("PMIX_RANK") != "":

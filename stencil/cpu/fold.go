@@ -1,6 +1,10 @@
 package cpu
 
-import "stencilbench/stencil"
+import (
+	"unsafe"
+
+	"stencilbench/stencil"
+)
 
 // A folder computes rows that are cut into as many pieces as a vector has lanes, with a lane for each piece.
 // A cell's neighbour along x is then in the next vector, and needs no shift. The bits stay the same.
@@ -81,19 +85,22 @@ func (w *walker[T]) joinPieces(p plane[T], rows *stencil.Box) {
 	before, after, cells := w.reach.Low[stencil.X]*lanes, w.reach.High[stencil.X]*lanes, w.piece*lanes
 	if hasRows(rows) {
 		first, count := p.from(rows.Lo[stencil.Y], -before), rows.Hi[stencil.Y]-rows.Lo[stencil.Y]
-		copyFours(first, first[cells-1:], before, p.pitch, count)
-		copyFours(first[before+cells:], first[before+1:], after, p.pitch, count)
+		copyVectors(first, first[cells-1:], before, p.pitch, count)
+		copyVectors(first[before+cells:], first[before+1:], after, p.pitch, count)
 	}
 }
 
-// copyFours copies the starts of some rows. They are too short for a call each.
+// copyVectors copies the starts of some rows, by halves of AVX2's vectors: anything longer would be a call each.
 //
 //go:noinline
-func copyFours[T stencil.Real](to, from []T, cells, pitch, rows int64) {
-	for x := int64(0); x < cells; x += 4 {
+func copyVectors[T stencil.Real](to, from []T, cells, pitch, rows int64) {
+	type half [16]byte
+	lanes := 2 * int64(len(half{})) / cellBytes[T]()
+	for x := int64(0); x < cells; x += lanes {
 		for i := x; i < rows*pitch; i += pitch {
-			a, b := to[i:i+4], from[i:i+4]
-			a[0], a[1], a[2], a[3] = b[0], b[1], b[2], b[3] // an array would be moved by a call
+			a, b := (*[2]half)(unsafe.Pointer(&to[i : i+lanes][0])), (*[2]half)(unsafe.Pointer(&from[i : i+lanes][0]))
+			a[0] = b[0]
+			a[1] = b[1]
 		}
 	}
 }

@@ -26,7 +26,7 @@ func newKernelSet(m stencil.Method, card cuda.Device) kernelSet {
 	return k
 }
 
-// The model's constants are fitted to some 400 timings on an H200, which it gives within about 10%.
+// The model's constants are fitted to timings on an H200 and an H100, which it gives within about 10%.
 const (
 	launchSeconds = 3.3e-6
 	copyShare     = 0.89 // of the theoretical bandwidth
@@ -38,6 +38,7 @@ const (
 	shuffleCycles, tradeCycles   = 0.75, 5.7
 	historyCycles                = 0.55
 	selectCycles, stripSelects   = 0.3, 3.2 // for each cell and plane of reach, in a tile at the border
+	selectLatency                = 12       // likewise, in a strip, whose selects wait for each other
 	levelLatency, barrierLatency = 25, 200
 )
 
@@ -61,11 +62,15 @@ func (k kernelSet) cycles(d design, across, down float64) (issue, alone float64)
 		selects = stripSelects
 	}
 	words, lane, steps := float64(k.Precision.Bytes()/4), float64(d.rows*d.cells), float64(d.steps)
+	outer, reach := 1-inner, float64(d.plan.High[stencil.Z]+1)
+	if d.warps == 1 && !d.flat { // only other warps that are not at the border can fill the wait
+		latency += outer * outer * selectLatency * lane * reach
+	}
 	cell := float64(k.plan.Operations())
 	if k.Precision == stencil.F64 {
 		cell *= float64(k.card.DoubleRatio)
 	}
-	cell += words*historyCycles*float64(history) + (1-inner)*selects*float64(d.plan.High[stencil.Z]+1)
+	cell += words*historyCycles*float64(history) + outer*selects*reach
 	moves := words * (float64(d.shuffles)*shuffleCycles + float64(d.traded*d.cells)*tradeCycles)
 	issue = steps*(lane*cell+moves) + planeCycles + lane*words*wordCycles
 	return issue, issue + steps*latency

@@ -16,7 +16,7 @@ type layout struct {
 }
 
 // layouts lists those that suit the plan and are fastest somewhere.
-func (k kernelSet) layouts() []layout {
+func (k kernelSet) layouts(steps int64) []layout {
 	lags := canLag(k.plan, k.Stencil.Dims)
 	flat := func(pieces, rows, warps int64) layout { return layout{pieces, rows, warps, true, false} }
 	strip := func(pieces int64, lag bool) layout { return layout{pieces, 1, 1, false, lag} }
@@ -30,6 +30,9 @@ func (k kernelSet) layouts() []layout {
 			strips = append(strips, strip(1, true), strip(2, true))
 		}
 		return append(strips, flat(1, 4, 16), flat(1, 8, 8), flat(1, 8, 16), flat(1, 16, 8))
+	}
+	if steps == 1 { // memory alone limits it, so the rim must be small and the loads many
+		return []layout{tall(4, 16), tall(2, 16), tall(1, 16)}
 	}
 	return []layout{tall(1, 16), tall(2, 8), tall(2, 16), tall(3, 12), tall(4, 8), tall(4, 12), tall(5, 8), tall(6, 8), tall(8, 8)}
 }
@@ -63,7 +66,7 @@ const (
 
 // designs lists the fused kernels of some depth that can run.
 func (k kernelSet) designs(steps int64) (designs []design) {
-	for _, l := range k.layouts() {
+	for _, l := range k.layouts(steps) {
 		levels := steps
 		if l.flat {
 			levels = 2
@@ -91,6 +94,9 @@ func (k kernelSet) design(l layout, steps int64) design {
 	case k.Stencil.Dims == 2:
 		// With planes of history, ptxas needs to mix levels to move them along.
 		d.ahead, d.longest, d.split, d.fenced = 3, 2048, 2, d.history == 0 || d.lag
+		if !d.fenced { // and then hides less of a load's wait
+			d.ahead = 7
+		}
 	case steps == 1:
 		// Blocks that start together stay together, and find each other's rims in the cache.
 		d.ahead, d.longest = 2, max(16, 8*span[stencil.Z])
