@@ -64,6 +64,16 @@ func TestTheWrongLibraryIsRefused(t *testing.T) {
 	l.with(mpi.LibraryVariable+"=/no/such/libmpi.so").run(t, 3, smallJob).failed(t, 3, mpi.LibraryVariable)
 }
 
+// Cray's PALS can be such a launcher.
+func TestALauncherThatGivesOnlyRanksIsRefused(t *testing.T) {
+	l := launcher{command: []string{testenv.Prefix(t, "bin/prte") + "/bin/mpirun"}}
+	const hidden = "env -u OMPI_COMM_WORLD_SIZE -u OMPI_COMM_WORLD_RANK "
+	l.launch(t, 3, hidden+"SELF "+smallJob).wait().failed(t, 3, "does not say how many tasks", "PMI_SIZE=")
+	if o := l.launch(t, 3, hidden+"PMI_SIZE=3 SELF "+smallJob+" --format json").wait(); o.record(t).Ranks != 3 {
+		o.fatal(t, "want one job of three ranks")
+	}
+}
+
 func TestFailuresAreToldOnce(t *testing.T) {
 	onEachMPI(t, func(t *testing.T, l launcher) {
 		l.run(t, 4, "2d7 300 200 50").failed(t, 2, "unknown stencil")

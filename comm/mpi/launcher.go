@@ -28,7 +28,8 @@ const (
 
 // Launcher is what the environment says about how this process was started.
 type Launcher struct {
-	Rank, Size int // Size is 1 with no launcher
+	Rank, Size int  // Size is 1 with no launcher
+	Unsized    bool // a launcher started this process, and does not say among how many
 	NodeRank   int
 	OneNode    bool // the launcher says that it uses no other
 	InOrder    bool // NodeRank is sure to be the one that MPI will give
@@ -48,13 +49,15 @@ func Detect(getenv func(string) string) Launcher {
 	}
 	// Slurm comes last, because mpirun starts its daemons as a Slurm step. SLURM_NTASKS
 	// will not do: a batch script's serial commands see it too.
+	size := number(0, "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 	l := Launcher{
-		Size:     max(1, number(1, "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")),
+		Size:     max(1, size),
+		Unsized:  size == 0 && number(-1, "PMI_RANK", "PMIX_RANK", "PALS_RANKID") >= 0,
 		NodeRank: number(0, "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "SLURM_LOCALID"),
 		Slurm:    getenv("SLURM_STEP_NUM_TASKS") != "",
 	}
-	if l.Size > 1 {
-		l.Rank = number(0, "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
+	if l.Size > 1 || l.Unsized {
+		l.Rank = number(0, "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID")
 	}
 	l.OneNode = number(0, "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE") == l.Size ||
 		number(0, "SLURM_STEP_NUM_TASKS") == l.Size && number(0, "SLURM_STEP_NUM_NODES") == 1

@@ -45,7 +45,11 @@ var (
 func (j Job) Run(ctx context.Context) fault.Code {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(errStopped)
-	if j.Launcher.Size > 1 {
+	switch {
+	case j.Launcher.Unsized: // each task would run alone
+		return j.concludeAlone(j.Launcher.Rank, errors.New("the launcher does not say how many tasks it started. "+
+			"Set PMI_SIZE to that number, as in: PMI_SIZE=8 mpiexec -n 8 stencilbench"))
+	case j.Launcher.Size > 1:
 		return j.runLaunched(ctx, stop)
 	}
 	return j.runLocal(ctx, stop)
