@@ -212,7 +212,8 @@ KERNEL __launch_bounds__(32 * WARPS, BLOCKS) fused(const __grid_constant__ Fused
     w.storedRows |= unsigned(y >= tile.lo.y && y < tile.hi.y) << r;
     w.border.sides |= Word(y < a.interior.lo.y || y >= a.interior.hi.y) << r;
   }
-  if (!FLAT && WARPS > 1 && lane * CELLS >= w.storeHi + STEPS * HIGH_X) w.heldRows = 0; // beyond a narrow tile
+  // Lanes beyond a narrow tile read nothing, where there are registers to spare.
+  if (LAG && WARPS > 1 && lane * CELLS >= w.storeHi + STEPS * HIGH_X) w.heldRows = 0;
   EACH(j, CELLS) w.border.sides |= Word(j < left || j >= right) << (ROWS + j);
 
   // Only planes whose levels meet the border pay for it.
