@@ -29,7 +29,7 @@ var kinds = []kind{
 	{"fp16-to-fp32", shape(blas.F16, blas.F32, blas.F32, blas.MathsF32, "NN"), 70, 1e-3, 0},
 	{"fp16", shape(blas.F16, blas.F16, blas.F32, blas.MathsF32, "TN"), 70, 2e-3, 1},
 	{"pure-fp16", shape(blas.F16, blas.F16, blas.F16, blas.MathsF16, "TT"), 70, 0.2, 0},
-	{"fp64", shape(blas.F64, blas.F64, blas.F64, blas.MathsF64, "NT"), 70, 1e-12, 1.0 / 16},
+	{"fp64", shape(blas.F64, blas.F64, blas.F64, blas.MathsF64, "NN"), 70, 1e-12, 1.0 / 16},
 	{"complex32", shape(blas.C32, blas.C32, blas.C32, blas.MathsF32, "TN"), 70, 2e-4, 0},
 	{"complex64", shape(blas.C64, blas.C64, blas.C64, blas.MathsF64, "NN"), 70, 1e-12, 0},
 	{"int8-to-int8", shape(blas.I8, blas.I8, blas.F32, blas.MathsI32, "TN"), 75, 0, 0},
