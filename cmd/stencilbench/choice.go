@@ -53,9 +53,9 @@ func choiceOf(choices []deviceChoice, nodeRank int) (choice deviceChoice, place 
 	return choices[nodeRank], place
 }
 
-// givenToMPI gives the devices if a link may give MPI their memory. Auto does so only between nodes.
-func (a *app) givenToMPI(choices []deviceChoice, halo link.Kind) []deviceChoice {
-	if halo == link.CUDAMPI || halo == allLinks || halo == link.Auto && !a.launcher.OneNode {
+// givenToMPI gives the devices if a link may give MPI their memory.
+func givenToMPI(choices []deviceChoice, halo link.Kind, autoMay bool) []deviceChoice {
+	if halo == link.CUDAMPI || halo == allLinks || halo == link.Auto && autoMay {
 		return choices
 	}
 	return nil
@@ -65,7 +65,7 @@ func (a *app) givenToMPI(choices []deviceChoice, halo link.Kind) []deviceChoice 
 // serve only the GPU that is current when it starts. The rank meets any failure again, and reports it.
 func (a *app) openGPUForMPI(choices []deviceChoice) (adopt func()) {
 	choice, place := choiceOf(choices, a.launcher.NodeRank)
-	if !a.launcher.InOrder || !choice.mayGPU {
+	if !a.launcher.Placed || !choice.mayGPU {
 		return nil
 	}
 	g, err := a.machine.Open(choice.ordinal, place)

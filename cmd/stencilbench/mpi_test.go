@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,6 +32,24 @@ func TestMPIGivesTheOneRankChecksum(t *testing.T) {
 	})
 }
 
+// Open MPI's monitor counts what each rank sends, and so sees what is below comm.World too.
+func TestMPIRanksTalkToFewOthers(t *testing.T) {
+	const ranks, mostPeers = 16, 6 // two neighbours, three relatives in the tree, and rank 0
+	counts := filepath.Join(t.TempDir(), "counts")
+	findMPI(t, "Open MPI").with("OMPI_MCA_pml_monitoring_enable=2", "OMPI_MCA_pml_monitoring_enable_output=3",
+		"OMPI_MCA_pml_monitoring_filename="+counts).matches(t, ranks, smallJob, "")
+	quietNode := regexp.MustCompile(`SPLIT_TYPE.*(\n.*\t0 msgs sent){3}`)
+	for rank := 1; rank < ranks; rank++ {
+		text := readFile(t, fmt.Sprint(counts, ".", rank, ".prof"))
+		if peers := strings.Count(text, "\nE\t"); peers == 0 || peers > mostPeers {
+			t.Errorf("rank %d sends to %d others", rank, peers)
+		}
+		if !quietNode.MatchString(text) {
+			t.Fatalf("want none of MPI's collectives within the node:\n%s", text)
+		}
+	}
+}
+
 func TestTheStandardABI(t *testing.T) {
 	prefix := testenv.Prefix(t, abiLibrary)
 	launcher{command: []string{prefix + "/bin/mpiexec"}}.with(mpi.LibraryVariable+"="+prefix+"/"+abiLibrary).matches(t, 4, smallJob, "")
@@ -51,6 +70,10 @@ func TestMPIOverTCPBetweenNetworkNamespaces(t *testing.T) {
 	l := launcher{command: []string{"unshare", "-rnmu", "bash", "testdata/two-nodes.sh", findMPI(t, "Open MPI").command[0]}}
 	if o := l.matches(t, 4, smallJob, "--fuse 3"); o.record(t).Nodes != 2 {
 		o.fatal(t, "want two nodes")
+	}
+	o := l.planting(plant{Mishap: tellGPU}).run(t, 4, "2d9 300 200 50")
+	if !strings.Contains(o.stderr, "rank 2 has gpu:0") || !strings.Contains(o.stderr, "rank 3 has gpu:1") {
+		o.fatal(t, "want the second node's GPUs taken before MPI is loaded")
 	}
 	const job = smallJob + " --timeout 2s" // the last rank is the second on its node
 	l.planting(plant{Mishap: hangDriver, Rank: 3}).run(t, 3, job+" : -n 1 SELF "+job+" --device gpu").
@@ -124,6 +147,9 @@ func (l launcher) takesGPUsFirst(t *testing.T) {
 	}
 	if o := l.planting(plant{Mishap: tellGPU}).run(t, 3, mixedJob+" --halo auto"); strings.Contains(o.stderr, "has gpu") {
 		o.fatal(t, "MPI would be given no GPU's memory")
+	}
+	if o := l.planting(plant{Mishap: tellGPU}).run(t, 2, "net allreduce"); !strings.Contains(o.stderr, "rank 1 has gpu:1") {
+		o.fatal(t, "with no NCCL, MPI would be given the GPUs' memory")
 	}
 }
 

@@ -85,7 +85,8 @@ func (a *app) netCommand() *cobra.Command {
 			r.agreed["the list of tests"] = strings.Join(args, " ")
 			err := r.parse(args, c.Flags())
 			if err == nil {
-				a.runJob(int(flags.ranks), flags.timeout, a.givenToMPI(r.devices, flags.halo), r.runRank)
+				// Where NCCL cannot start, auto gives collectives to MPI on one node too.
+				a.runJob(int(flags.ranks), flags.timeout, givenToMPI(r.devices, flags.halo, true), r.runRank)
 			}
 			return err
 		},

@@ -77,7 +77,7 @@ Exit codes: 0 checked and right, 1 wrong result, 2 bad usage or input,
 			r, err := a.newRequest(&flags, c, args)
 			if err == nil {
 				defer r.release()
-				a.runJob(int(flags.ranks), flags.timeout, a.givenToMPI(r.devices, flags.halo), r.runRank)
+				a.runJob(int(flags.ranks), flags.timeout, givenToMPI(r.devices, flags.halo, !a.launcher.OneNode), r.runRank)
 			}
 			return err
 		},

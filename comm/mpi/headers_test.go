@@ -13,6 +13,7 @@ import (
 var arguments = map[string]int{
 	"InitThread": 4, "Finalize": 0, "Abort": 2, "CommRank": 2, "CommSize": 2, "CommSplitType": 5, "SetErrhandler": 2, "Send": 6, "Isend": 7,
 	"Irecv": 7, "Recv": 7, "Iprobe": 5, "Test": 3, "Cancel": 1, "Allreduce": 6, "Alltoall": 7, "Barrier": 1, "Ibarrier": 2, "Version": 2, "ErrorString": 3,
+	"CommGroup": 2, "TranslateRanks": 5,
 }
 
 func TestBindingsMatchTheHeaders(t *testing.T) {

@@ -16,26 +16,28 @@ import (
 // functions are called through SyscallN: handles differ in width between the
 // ABIs, and it is four times quicker than a typed call.
 type functions struct {
-	InitThread    uintptr `c:"MPI_Init_thread"`
-	Finalize      uintptr `c:"MPI_Finalize"`
-	Abort         uintptr `c:"MPI_Abort"`
-	CommRank      uintptr `c:"MPI_Comm_rank"`
-	CommSize      uintptr `c:"MPI_Comm_size"`
-	CommSplitType uintptr `c:"MPI_Comm_split_type"`
-	SetErrhandler uintptr `c:"MPI_Comm_set_errhandler"`
-	Send          uintptr `c:"MPI_Send"`
-	Isend         uintptr `c:"MPI_Isend"`
-	Irecv         uintptr `c:"MPI_Irecv"`
-	Recv          uintptr `c:"MPI_Recv"`
-	Iprobe        uintptr `c:"MPI_Iprobe"`
-	Test          uintptr `c:"MPI_Test"`
-	Cancel        uintptr `c:"MPI_Cancel"`
-	Allreduce     uintptr `c:"MPI_Allreduce"`
-	Alltoall      uintptr `c:"MPI_Alltoall"`
-	Barrier       uintptr `c:"MPI_Barrier"`
-	Ibarrier      uintptr `c:"MPI_Ibarrier"`
-	Version       uintptr `c:"MPI_Get_library_version"`
-	ErrorString   uintptr `c:"MPI_Error_string"`
+	InitThread     uintptr `c:"MPI_Init_thread"`
+	Finalize       uintptr `c:"MPI_Finalize"`
+	Abort          uintptr `c:"MPI_Abort"`
+	CommRank       uintptr `c:"MPI_Comm_rank"`
+	CommSize       uintptr `c:"MPI_Comm_size"`
+	CommSplitType  uintptr `c:"MPI_Comm_split_type"`
+	CommGroup      uintptr `c:"MPI_Comm_group"`
+	TranslateRanks uintptr `c:"MPI_Group_translate_ranks"`
+	SetErrhandler  uintptr `c:"MPI_Comm_set_errhandler"`
+	Send           uintptr `c:"MPI_Send"`
+	Isend          uintptr `c:"MPI_Isend"`
+	Irecv          uintptr `c:"MPI_Irecv"`
+	Recv           uintptr `c:"MPI_Recv"`
+	Iprobe         uintptr `c:"MPI_Iprobe"`
+	Test           uintptr `c:"MPI_Test"`
+	Cancel         uintptr `c:"MPI_Cancel"`
+	Allreduce      uintptr `c:"MPI_Allreduce"`
+	Alltoall       uintptr `c:"MPI_Alltoall"`
+	Barrier        uintptr `c:"MPI_Barrier"`
+	Ibarrier       uintptr `c:"MPI_Ibarrier"`
+	Version        uintptr `c:"MPI_Get_library_version"`
+	ErrorString    uintptr `c:"MPI_Error_string"`
 }
 
 // constants differ between the ABIs.

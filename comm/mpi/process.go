@@ -3,14 +3,12 @@ package mpi
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
 
 	"stencilbench/comm"
-	"stencilbench/internal/dl"
 	"stencilbench/internal/watchdog"
 )
 
@@ -56,46 +54,38 @@ func Init(l Launcher, watch *watchdog.Watch) (*Process, error) {
 		return nil, fmt.Errorf("%w: the launcher started %d tasks, but %s sees %d. %s, or set %s to the library that matches",
 			ErrMismatch, l.Size, lib.Path, p.world.size, remedy, LibraryVariable)
 	}
-	var node uintptr
-	if err := lib.check(purego.SyscallN(lib.CommSplitType, lib.commWorld, uintptr(lib.typeShared), 0, lib.infoNull,
-		uintptr(unsafe.Pointer(&node)))); err != nil {
-		return nil, err
-	}
-	if p.world.node, err = p.newWorld(node, watch); err != nil {
-		return nil, err
-	}
-	p.world.node.node = p.world.node
-	return p, p.world.node.meet(p.world.rank)
+	p.world.node, err = p.newNode(l, watch)
+	return p, err
 }
 
-// meet tells a node's ranks each other's rank in the job.
-func (w *world) meet(rank int) error {
-	bytes := 4 * int64(w.size)
-	both, err := comm.Alloc(2 * bytes)
-	if err != nil {
-		return err
+// newNode orders a node's ranks as the launcher does, since a rank may have taken its GPU by that order.
+func (p *Process) newNode(l Launcher, watch *watchdog.Watch) (*world, error) {
+	var handle, key uintptr
+	if !l.OneNode { // where the two orders are sure to agree, equal keys spare MPI a gather
+		key = uintptr(l.NodeRank)
 	}
-	defer comm.Free(both)
-	ranks := dl.Slice[int32](both.Addr, 2*int64(w.size))
-	for i := range w.size {
-		ranks[i] = int32(rank)
+	lib := p.lib
+	if err := lib.check(purego.SyscallN(lib.CommSplitType, lib.commWorld, uintptr(lib.typeShared), key, lib.infoNull,
+		uintptr(unsafe.Pointer(&handle)))); err != nil {
+		return nil, err
 	}
-	lib := w.process.lib
-	err = lib.call(lib.Alltoall, both.Addr, 4, lib.byteType, both.Addr+uintptr(bytes), 4, lib.byteType, w.handle)
-	w.members = slices.Clone(ranks[w.size:])
-	return err
+	node, err := p.newWorld(handle, watch)
+	node.node = node
+	return node, err
 }
 
 const srunRemedy = "Give srun --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH (see srun --mpi=list)"
 
 func (p *Process) newWorld(handle uintptr, watch *watchdog.Watch) (*world, error) {
 	var rank, size int32
+	var group uintptr
 	err := errors.Join(
 		p.lib.check(purego.SyscallN(p.lib.SetErrhandler, handle, p.lib.errorsReturn)),
 		p.lib.check(purego.SyscallN(p.lib.CommRank, handle, uintptr(unsafe.Pointer(&rank)))),
 		p.lib.check(purego.SyscallN(p.lib.CommSize, handle, uintptr(unsafe.Pointer(&size)))),
+		p.lib.check(purego.SyscallN(p.lib.CommGroup, handle, uintptr(unsafe.Pointer(&group)))),
 	)
-	return &world{process: p, handle: handle, rank: int(rank), size: int(size), watch: watch}, err
+	return &world{process: p, handle: handle, group: group, rank: int(rank), size: int(size), watch: watch}, err
 }
 
 // World gives all the ranks of the job.

@@ -24,14 +24,13 @@ const (
 )
 
 type world struct {
-	process    *Process
-	handle     uintptr
-	rank, size int
-	node       *world
-	members    []int32 // of a node, by their ranks in the job
-	watch      *watchdog.Watch
-	requests   []request // of the last exchange
-	receives   int       // how many of those, from the first
+	process       *Process
+	handle, group uintptr
+	rank, size    int
+	node          *world
+	watch         *watchdog.Watch
+	requests      []request // of the last exchange
+	receives      int       // how many of those, from the first
 }
 
 // A request is an operation in flight. It is on the heap, which does not move, and MPI writes its fields only during a call.
@@ -97,11 +96,11 @@ func (w *world) post(function uintptr, packets []comm.Packet) error {
 
 // wait polls, so that the job can be stopped and notes keep moving meanwhile.
 func (w *world) wait(r *request) error {
-	if w.members == nil {
-		w.watch.Await(r.peer)
-	} else {
-		w.watch.Await(int(w.members[r.peer]))
+	awaited, err := w.inJob(r.peer)
+	if err != nil {
+		return err
 	}
+	w.watch.Await(awaited)
 	for polls := 0; ; polls++ {
 		if err := w.process.lib.test(r); err != nil || r.done != 0 {
 			return err
@@ -120,6 +119,17 @@ func (w *world) wait(r *request) error {
 		}
 		host.Yield()
 	}
+}
+
+// inJob gives the rank by which users know a peer. It sends nothing.
+func (w *world) inJob(peer int) (int, error) {
+	job, lib := w.process.world, w.process.lib
+	if w == job {
+		return peer, nil
+	}
+	here, there := new(int32(peer)), new(int32)
+	err := lib.check(purego.SyscallN(lib.TranslateRanks, w.group, 1, uintptr(unsafe.Pointer(here)), job.group, uintptr(unsafe.Pointer(there))))
+	return int(*there), err
 }
 
 // start calls MPI_Isend or MPI_Irecv.
