@@ -97,6 +97,8 @@ type Links interface {
 	Exchange(transfers []Transfer) error
 	// Name says which kind of link reaches peer.
 	Name(peer int) string
+	// TakesTurns says that a peer is another process on this rank's GPU, which runs one of them at a time.
+	TakesTurns() bool
 	// Close is called by all ranks, with their queues empty.
 	Close() error
 }

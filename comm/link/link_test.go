@@ -74,6 +74,9 @@ func (c cluster) run(t *testing.T, oneWay bool) (names, fallback string, err err
 		if err != nil {
 			return err
 		}
+		if want := node.GPUs == 1 && !c.oneProcess; l.TakesTurns() != want {
+			t.Errorf("rank %d: want TakesTurns to be %v", rank, want)
+		}
 		if rank == 0 {
 			fallback = l.Fallback
 		}
@@ -167,6 +170,7 @@ func TestChoosesAndCarries(t *testing.T) {
 		"processes":       {cluster{}, "p2p p2p p2p", ""},
 		"one process":     {cluster{oneProcess: true}, "p2p p2p p2p", ""},
 		"one shared GPU":  {cluster{oneProcess: true, node: func(n *cudatest.Node) { n.GPUs = 1 }}, "p2p p2p p2p", ""},
+		"turns on a GPU":  {cluster{node: func(n *cudatest.Node) { n.GPUs = 1 }}, "p2p p2p p2p", ""},
 		"two nodes":       {cluster{perNode: 2}, "p2p host p2p", ""},
 		"CUDA-aware MPI":  {cluster{perNode: 2, cudaAware: true}, "p2p cuda-mpi p2p", ""},
 		"a CPU rank":      {cluster{lastOnCPU: true, cudaAware: true}, "p2p p2p host", ""},

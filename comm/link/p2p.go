@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"stencilbench/comm"
 	"stencilbench/cuda"
@@ -110,6 +111,14 @@ func (l *Links) openP2P(r *route) (path, error) {
 		p.arrived, p.freed = silent{}, silent{}
 	}
 	return p, nil
+}
+
+// TakesTurns says that P2P leads to another process on the same GPU.
+func (l *Links) TakesTurns() bool {
+	return slices.ContainsFunc(l.routes, func(r *route) bool {
+		p, ok := r.path.(*peerToPeer)
+		return ok && p.handshake
+	})
 }
 
 // silent stands in where a handshake says it all: both sides have written, and have read the message before.

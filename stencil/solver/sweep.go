@@ -9,6 +9,9 @@ import (
 // sweep is the time loop. The fields must hold the start, halos included.
 func (s *Solver) sweep(steps int64, progress func(int64)) (t Timing, err error) {
 	core := s.Partition.Core(s.World.Rank(), s.Depth)
+	if s.Links.TakesTurns() { // the peer's turn hides the exchange, and one launch is quicker than two
+		core = stencil.Box{}
+	}
 	bands := s.share.Without(core)
 	pace, began := newPacer(), time.Now()
 	for done := int64(0); done < steps; {
@@ -84,7 +87,7 @@ func (p *pacer) due() bool {
 
 // restart follows the emptying of the queue.
 func (p *pacer) restart() {
-	const interval, mostPasses = 50 * time.Millisecond, 256
+	const interval, mostPasses = 200 * time.Millisecond, 256
 	fitting := int(time.Duration(p.queued) * interval / max(time.Since(p.since), 1))
 	*p = pacer{batch: min(max(fitting, 1), mostPasses), since: time.Now()}
 }
