@@ -171,6 +171,11 @@ func (d design) registers() int64 {
 	return plane*7/4 + bookkeeping - 4
 }
 
+// spareRegisters is negative where a thread must spill.
+func (d design) spareRegisters() int64 {
+	return min(512/ceilDiv(d.blocks*d.warps, 4), mostRegisters) - d.registers()
+}
+
 func (d design) source() string {
 	low, high, flag := d.plan.Low, d.plan.High, map[bool]int64{true: 1}
 	e := newEmitter(d.precision, "fused.cu", []constant{
