@@ -42,8 +42,8 @@ func fp16Pipes(arch int) float64 {
 // tensorShares holds the part of its peak that a healthy card reaches in a burst. Power sets it, so it
 // can only be measured, model by model.
 var tensorShares = map[string]map[string]float64{
-	"NVIDIA H200":           {"fp16": 0.71, "bf16": 0.72, "tf32": 0.77, "fp64": 0.85, "fp8": 0.67, "int8": 0.69},
-	"NVIDIA H100 80GB HBM3": {"fp16": 0.72, "bf16": 0.74, "tf32": 0.77, "fp64": 0.86, "fp8": 0.67, "int8": 0.64},
+	"NVIDIA H200":           {"fp16": 0.71, "bf16": 0.72, "tf32": 0.77, "fp64": 0.91, "fp8": 0.67, "int8": 0.69},
+	"NVIDIA H100 80GB HBM3": {"fp16": 0.72, "bf16": 0.74, "tf32": 0.77, "fp64": 0.91, "fp8": 0.67, "int8": 0.64},
 }
 
 // tensorMargin lies midway between a healthy card and one that is a fifth slower.
