@@ -65,7 +65,7 @@ func givenToMPI(choices []deviceChoice, halo link.Kind, autoMay bool) []deviceCh
 // serve only the GPU that is current when it starts. The rank meets any failure again, and reports it.
 func (a *app) openGPUForMPI(choices []deviceChoice) (adopt func()) {
 	choice, place := choiceOf(choices, a.launcher.NodeRank)
-	if !a.launcher.Placed || !choice.mayGPU {
+	if !a.launcher.InOrder || !choice.mayGPU {
 		return nil
 	}
 	g, err := a.machine.Open(choice.ordinal, place)

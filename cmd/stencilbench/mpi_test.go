@@ -71,10 +71,6 @@ func TestMPIOverTCPBetweenNetworkNamespaces(t *testing.T) {
 	if o := l.matches(t, 4, smallJob, "--fuse 3"); o.record(t).Nodes != 2 {
 		o.fatal(t, "want two nodes")
 	}
-	o := l.planting(plant{Mishap: tellGPU}).run(t, 4, "2d9 300 200 50")
-	if !strings.Contains(o.stderr, "rank 2 has gpu:0") || !strings.Contains(o.stderr, "rank 3 has gpu:1") {
-		o.fatal(t, "want the second node's GPUs taken before MPI is loaded")
-	}
 	const job = smallJob + " --timeout 2s" // the last rank is the second on its node
 	l.planting(plant{Mishap: hangDriver, Rank: 3}).run(t, 3, job+" : -n 1 SELF "+job+" --device gpu").
 		failed(t, 4, "(--timeout): rank 3 on", "awaits rank 3 in opening the device")
@@ -223,6 +219,15 @@ func (l launcher) matchesEach(t *testing.T, ranks int, halo string) {
 				}
 			})
 		}
+	}
+}
+
+// A C int cannot count this message's bytes.
+func TestGPUHostLinkCarriesOver2GiB(t *testing.T) {
+	gputest.Need(t)
+	o := findMPI(t, "Open MPI").run(t, 2, "net latency --device gpu:0 --halo host --sizes 2200000000 --format json")
+	if m := o.measurements(t); o.code != 0 || len(m) == 0 || m[0].Value == nil || *m[0].Bytes != 2200000000 {
+		o.fatal(t, "want a figure, which only intact data gets")
 	}
 }
 

@@ -32,7 +32,7 @@ type Launcher struct {
 	Unsized    bool // a launcher started this process, and does not say among how many
 	NodeRank   int
 	OneNode    bool // the launcher says that it uses no other
-	Placed     bool // NodeRank is this task's own, and not that of a daemon which started it
+	InOrder    bool // NodeRank is sure to be the one that MPI will give
 	Protocol   Protocol
 	Slurm      bool
 }
@@ -61,12 +61,12 @@ func Detect(getenv func(string) string) Launcher {
 	}
 	l.OneNode = number(0, "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE") == l.Size ||
 		number(0, "SLURM_STEP_NUM_TASKS") == l.Size && number(0, "SLURM_STEP_NUM_NODES") == 1
-	l.Placed = number(-1, "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID") >= 0 || number(0, "SLURM_STEP_NUM_TASKS") == l.Size
+	l.InOrder = number(-1, "MPI_LOCALRANKID", "PALS_LOCAL_RANKID") >= 0 || number(0, "SLURM_STEP_NUM_TASKS") == l.Size
 	switch {
 	case getenv("OMPI_COMM_WORLD_SIZE") != "":
 		l.Protocol = OpenMPI
-		// Open MPI 5 numbers a node's tasks as it places them, but a list in --device follows their ranks.
-		if l.OneNode {
+		// Open MPI 5 numbers a node's tasks as it places them, which need not be the order of their ranks.
+		if l.InOrder = l.OneNode; l.InOrder {
 			l.NodeRank = l.Rank
 		}
 	case getenv("PMIX_RANK") != "":

@@ -54,24 +54,16 @@ func Init(l Launcher, watch *watchdog.Watch) (*Process, error) {
 		return nil, fmt.Errorf("%w: the launcher started %d tasks, but %s sees %d. %s, or set %s to the library that matches",
 			ErrMismatch, l.Size, lib.Path, p.world.size, remedy, LibraryVariable)
 	}
-	p.world.node, err = p.newNode(l, watch)
-	return p, err
-}
-
-// newNode orders a node's ranks as the launcher does, since a rank may have taken its GPU by that order.
-func (p *Process) newNode(l Launcher, watch *watchdog.Watch) (*world, error) {
-	var handle, key uintptr
-	if !l.OneNode { // where the two orders are sure to agree, equal keys spare MPI a gather
-		key = uintptr(l.NodeRank)
-	}
-	lib := p.lib
-	if err := lib.check(purego.SyscallN(lib.CommSplitType, lib.commWorld, uintptr(lib.typeShared), key, lib.infoNull,
-		uintptr(unsafe.Pointer(&handle)))); err != nil {
+	var node uintptr
+	if err := lib.check(purego.SyscallN(lib.CommSplitType, lib.commWorld, uintptr(lib.typeShared), 0, lib.infoNull,
+		uintptr(unsafe.Pointer(&node)))); err != nil {
 		return nil, err
 	}
-	node, err := p.newWorld(handle, watch)
-	node.node = node
-	return node, err
+	if p.world.node, err = p.newWorld(node, watch); err != nil {
+		return nil, err
+	}
+	p.world.node.node = p.world.node
+	return p, nil
 }
 
 const srunRemedy = "Give srun --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH (see srun --mpi=list)"

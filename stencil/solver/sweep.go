@@ -8,12 +8,14 @@ import (
 
 // sweep is the time loop. The fields must hold the start, halos included.
 func (s *Solver) sweep(steps int64, progress func(int64)) (t Timing, err error) {
-	core := s.Partition.Core(s.World.Rank(), s.Depth)
-	if s.Links.TakesTurns() { // the peer's turn hides the exchange, and one launch is quicker than two
-		core = stencil.Box{}
+	core, pace := s.Partition.Core(s.World.Rank(), s.Depth), newPacer()
+	if s.Links.TakesTurns() {
+		// The peer's turn hides the exchange, and one launch is quicker than two. Emptying the queue costs a
+		// turn, and each exchange shows progress already.
+		core, pace.interval = stencil.Box{}, 500*time.Millisecond
 	}
 	bands := s.share.Without(core)
-	pace, began := newPacer(), time.Now()
+	began := time.Now()
 	for done := int64(0); done < steps; {
 		pass := stencil.Pass{Dst: s.spare, Src: s.current, Steps: int(min(int64(s.Depth), steps-done))}
 		s.current, s.spare, done = s.spare, s.current, done+int64(pass.Steps)
@@ -75,9 +77,12 @@ func (s *Solver) advanceAndExchange(pass stencil.Pass, bands []stencil.Box, core
 type pacer struct {
 	queued, batch int
 	since         time.Time
+	interval      time.Duration
 }
 
-func newPacer() *pacer { return &pacer{batch: 1, since: time.Now()} }
+func newPacer() *pacer {
+	return &pacer{batch: 1, since: time.Now(), interval: 50 * time.Millisecond}
+}
 
 // due counts one more pass.
 func (p *pacer) due() bool {
@@ -87,7 +92,7 @@ func (p *pacer) due() bool {
 
 // restart follows the emptying of the queue.
 func (p *pacer) restart() {
-	const interval, mostPasses = 200 * time.Millisecond, 256
-	fitting := int(time.Duration(p.queued) * interval / max(time.Since(p.since), 1))
-	*p = pacer{batch: min(max(fitting, 1), mostPasses), since: time.Now()}
+	const mostPasses = 256
+	fitting := int(time.Duration(p.queued) * p.interval / max(time.Since(p.since), 1))
+	p.queued, p.batch, p.since = 0, min(max(fitting, 1), mostPasses), time.Now()
 }
